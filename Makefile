@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCES := $(shell find bound3d_ray -name '*.py')
+
+.PHONY: setup system demo test lint benchmarks lock
+
+setup: system .venv/compiled
+
+demo: setup
+	$(BIN)/bound3d demo
+
+test: setup
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmarks: setup
+	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.ablation
+	$(BIN)/python -m benchmarks.speed
+
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/pip install --quiet '.[dev]'
+	build/lock/bin/pip freeze --exclude bound3d_ray --exclude open3d-cpu > requirements.lock
+	build/lock/bin/pip freeze | sed -n 's/^open3d-cpu\(==.*\)/open3d-cpu\1\nopen3d\1/p' >> requirements.lock
+
+system: .venv/installed
+	@bash scripts/system-dependencies.sh
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+# Numba does not notice when a cached kernel calls a changed one in another file, so start afresh.
+.venv/compiled: .venv/installed $(SOURCES)
+	find bound3d_ray -name '*.nb[ci]' -delete
+	$(BIN)/python scripts/compile_kernels.py
+	touch $@

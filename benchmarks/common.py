@@ -1,0 +1,67 @@
+"""What the benchmarks share: the data, the command and tables."""
+
+import csv
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bound3d_ray.cluster.label import run_plan
+from bound3d_ray.config import load_config
+from bound3d_ray.evaluation import evaluate
+from bound3d_ray.formats.label_table import read_labels
+from bound3d_ray.formats.name_lists import read_classes
+from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+
+FIGURES = ("coverage", "purity", "boundary_coverage", "boundary_purity", "miou", "spill")
+HEADINGS = ("Coverage", "Purity", "Boundary coverage", "Boundary purity", "mIoU", "Spill")
+PROBE_RADIUS = 0.05  # metres
+
+
+def data_folder() -> Path:
+    if "BOUND3D_DATA" not in os.environ:
+        sys.exit("Set BOUND3D_DATA to the folder of real scans; see docs/benchmarks.md")
+    return Path(os.environ["BOUND3D_DATA"]).resolve()
+
+
+def label_set(
+    folder: Path, out: Path, *overrides: str, config: str | None = None, clicks: str | None = None
+) -> None:
+    request = LabelRequest(
+        f"{folder}/scans",
+        clicks or f"{folder}/clicks",
+        str(out),
+        classes=f"{folder}/classes.txt",
+        truth=f"{folder}/truth",
+    )
+    settings = load_config(config, overrides)
+    summary = run_plan(plan_labelling(request, settings), settings.cluster, lambda _: None)
+    if summary.failures:
+        raise RuntimeError(summary.failures)
+
+
+def figures(folder: Path, out: Path, scenes: list[str] | None = None) -> list[float]:
+    scores = evaluate(str(out), f"{folder}/truth", f"{folder}/classes.txt", scenes).scores
+    return [getattr(scores, name) for name in FIGURES]
+
+
+def probe_figures(folder: Path, out: Path) -> list[float]:
+    """For a scene without a cloud: probes on the surface, their coverage and their purity."""
+    classes = read_classes(f"{folder}/classes.txt")
+    probes = list(csv.DictReader((folder / "probes.csv").read_text().splitlines()))
+    coord, label = read_labels(f"{out}/labels/{folder.name}.parquet", classes)
+    distance, nearest = KDTree(coord).query([[float(p[axis]) for axis in "xyz"] for p in probes])
+    given = (distance < PROBE_RADIUS) & (label[nearest] >= 0)
+    right = label[nearest] == [classes.index(probe["label"]) for probe in probes]
+    return [100 * float(np.mean(part)) for part in (distance < PROBE_RADIUS, given, right[given])]
+
+
+def print_heading(*cells: str) -> None:
+    print("\n| " + " | ".join(cells) + " |\n" + "|---" * len(cells) + "|")
+
+
+def print_row(names: Sequence[str], values: Sequence[float]) -> None:
+    print("| " + " | ".join([*names, *(f"{value:.1f}" for value in values)]) + " |", flush=True)

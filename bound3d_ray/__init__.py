@@ -1,0 +1,1 @@
+"""Dense, pure labels for indoor scans from about one click per object."""

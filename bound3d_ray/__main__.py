@@ -1,0 +1,3 @@
+from bound3d_ray.cli import main
+
+main()

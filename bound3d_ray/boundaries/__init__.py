@@ -1,0 +1,1 @@
+"""Views and clouds to boundary evidence: the Boundary Illumination Module (BIM)."""

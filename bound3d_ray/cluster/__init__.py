@@ -1,0 +1,1 @@
+"""Tasks and actors: the only code that imports Ray."""

@@ -1,0 +1,56 @@
+"""Feeds scenes through their tasks from the driver: flat, bounded, and with no barrier."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import ray
+
+Outcome = TypeVar("Outcome")
+Submit = Callable[[], Any]
+# A flow yields the tasks that it wants next, and is sent their references once all have ended.
+Flow = Generator[list[Submit], list[Any], Outcome]
+
+_RECOUNT_SECONDS = 5.0
+
+
+@dataclass
+class _Stage(Generic[Outcome]):
+    flow: Flow[Outcome]
+    unfinished: int
+    results: list[Any] = field(default_factory=list)
+
+
+def run_flows(flows: Iterable[Flow[Outcome]], capacity: Callable[[], int]) -> Iterator[Outcome]:
+    """Yields outcomes as flows end. A new flow starts only when no started one has work waiting."""
+    unstarted = iter(flows)
+    waiting: deque[tuple[_Stage[Outcome], Submit]] = deque()
+    in_flight: dict[Any, _Stage[Outcome]] = {}
+
+    def advance(flow: Flow[Outcome], results: Any) -> Iterator[Outcome]:
+        try:
+            tasks = flow.send(results)
+        except StopIteration as end:
+            yield end.value
+        else:
+            stage = _Stage(flow, len(tasks))
+            waiting.extend((stage, submit) for submit in tasks)
+
+    while True:
+        while len(in_flight) < capacity():
+            if waiting:
+                stage, submit = waiting.popleft()
+                stage.results.append(submit())
+                in_flight[stage.results[-1]] = stage
+            elif flow := next(unstarted, None):
+                yield from advance(flow, None)
+            else:
+                break
+        if not in_flight:
+            return
+        for ended in ray.wait(list(in_flight), timeout=_RECOUNT_SECONDS, fetch_local=False)[0]:
+            stage = in_flight.pop(ended)
+            stage.unfinished -= 1
+            if not stage.unfinished:
+                yield from advance(stage.flow, stage.results)

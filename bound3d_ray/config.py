@@ -1,0 +1,84 @@
+"""Settings from a YAML file and `--set`, checked before any work starts."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import yaml
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from bound3d_ray.errors import UsageError
+from bound3d_ray.settings import Settings, setting
+from bound3d_ray.store.files import absolute, read_text
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    address: str | None = setting(None, "Cluster to join; by default RAY_ADDRESS, or else none")
+    cpus: int | None = setting(None, "CPUs for an embedded Ray; by default all", ge=1)
+    views_per_task: int = setting(25, "Views that one task reads", ge=1)
+    tasks_per_cpu: int = setting(2, "Tasks in flight for each CPU of the cluster", ge=1)
+
+
+@dataclass(frozen=True)
+class Config(Settings):
+    """The method's settings, and those that cannot change a label."""
+
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False)
+
+    pictures: bool = setting(True, "Whether to save a picture of each scene's labels")
+    cluster: ClusterSettings = ClusterSettings()
+
+
+def load_config(path: str | None, overrides: Sequence[str] = ()) -> Config:
+    values = _parse(read_text(absolute(path)), path) if path else None
+    if not isinstance(values, dict | None):
+        raise UsageError(f"{path}: a config must be a mapping of settings")
+    chosen = {key: (value, path) for key, value in flatten(values or {})}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise UsageError(f"--set {override}: write it as key=value")
+        parsed = {key.strip(): _parse(text, f"--set {override}")}
+        chosen |= {key: (value, "--set") for key, value in flatten(parsed)}
+
+    known = dict(flatten(asdict(Config())))
+    sections = {key.partition(".")[0] for key in known if "." in key}
+    nested: dict[str, Any] = {}
+    for key, (value, source) in chosen.items():
+        if key in sections and value is None:  # a heading whose lines are all commented out
+            continue
+        if key not in known:
+            same_name = [other for other in known if other.endswith(f".{key}")]
+            nearest = (same_name or difflib.get_close_matches(key, known, 1, 0))[0]
+            raise UsageError(f"{source}: unknown setting {key!r}; did you mean {nearest!r}?")
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    try:
+        return TypeAdapter(Config).validate_python(nested)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        where = f"{chosen[key][1]}: {key}={problem['input']!r}" if key in chosen else key
+        raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from error
+
+
+def dump_config(config: Config) -> str:
+    return yaml.safe_dump(asdict(config), sort_keys=False)
+
+
+def flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        key = prefix + str(name).lower()
+        if isinstance(value, dict) and not prefix:
+            yield from flatten(value, f"{key}.")
+        else:
+            yield key, value
+
+
+def _parse(text: str, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise UsageError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error

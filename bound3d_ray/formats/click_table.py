@@ -1,0 +1,123 @@
+"""Clicks in CSV files, as programs and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from bound3d_ray.errors import InputError
+from bound3d_ray.store.files import read_text
+
+_SEPARATORS = ",;\t| "
+_PLACES = (("x", "y", "z"), ("index",), ("view", "u", "v"))
+_COLUMNS = {"label", "scene"}.union(*_PLACES)
+_LATEST_HEADER = 50  # lines
+
+
+class Click(NamedTuple):
+    """A class, and one of the three ways to say where."""
+
+    line: int
+    label: str
+    position: tuple[float, float, float] | None = None
+    point: int | None = None  # a row of the scan
+    pixel: tuple[str, float, float] | None = None  # view, u, v
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by column, in lower case; '' holds what lies beyond the header
+
+
+def read_rows(path: str) -> list[Row]:
+    lines = io.StringIO(read_text(path), newline=None).readlines()
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{path}: the click file is empty")
+    try:
+        start, separator, header = _find_header(path, lines)
+        return list(_rows(lines, start, separator, header))
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file: {error}") from error
+
+
+def parse_click(path: str, row: Row) -> Click:
+    cells = row.cells
+    try:
+        if cells.get(""):
+            raise ValueError("more cells than the header has; do decimal commas lack quotes?")
+        click = Click(row.line, cells["label"])
+        match next((place for place in _PLACES if all(map(cells.get, place))), None):
+            case ("x", "y", "z"):
+                return click._replace(
+                    position=(_real(cells["x"]), _real(cells["y"]), _real(cells["z"]))
+                )
+            case ("index",):
+                return click._replace(point=_whole(cells["index"]))
+            case ("view", "u", "v"):
+                return click._replace(pixel=(cells["view"], _real(cells["u"]), _real(cells["v"])))
+        raise ValueError("the row has no complete x,y,z or index or view,u,v")
+    except ValueError as error:
+        raise InputError(f"{path}, line {row.line}: {error}") from error
+
+
+def _split(lines: list[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    return [cell.strip().strip("#/\ufeff").strip().lower() for cell in cells]
+
+
+def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines[:_LATEST_HEADER]):
+        for separator in _SEPARATORS:
+            names = _column_names(next(_split([line], separator), []))
+            if "label" in names and any(set(place) <= set(names) for place in _PLACES):
+                for name in _COLUMNS.intersection(names):
+                    if names.count(name) > 1:
+                        raise InputError(
+                            f"{path}, line {number + 1}: two columns are named {name!r}"
+                        )
+                return number, separator, names
+    raise InputError(f"{path}: no header line with `label` and x,y,z or index or view,u,v")
+
+
+def _rows(lines: list[str], start: int, separator: str, header: list[str]) -> Iterator[Row]:
+    reader = _split(lines[start + 1 :], separator)
+    for cells in reader:
+        cells = [cell.strip() for cell in cells]
+        own = dict.fromkeys(_COLUMNS.intersection(header), "")
+        own |= {name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
+        is_comment = cells and cells[0].startswith("#") and sum(map(bool, own.values())) <= 1
+        if any(own.values()) and not is_comment and _column_names(cells) != header:
+            yield Row(start + 1 + reader.line_num, own | {"": "".join(cells[len(header) :])})
+
+
+def _real(text: str) -> float:
+    """Takes a point or a comma as the decimal mark; where there are both, the later one."""
+    digits = re.sub(r"[\s'’]", "", text).replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[-+]?\d{1,3}(\.\d{3})+,\d*", digits):
+        digits = digits.replace(".", "")
+    elif re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d*", digits):
+        digits = digits.replace(",", "")
+    try:
+        value = float(digits.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{text!r} is not a number")
+    return value
+
+
+def _whole(text: str) -> int:
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):
+        raise ValueError(
+            f"{text!r} could be {text[:-4]} or {text[:-4]}000; write it without a mark"
+        )
+    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
+        return int(re.sub("[.,]", "", text))
+    if not (value := _real(text)).is_integer():
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(value)

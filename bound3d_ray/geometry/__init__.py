@@ -1,0 +1,1 @@
+"""A cloud as a graph: thinning, neighbours, normals and smooth patches."""

@@ -1,0 +1,138 @@
+"""Merges neighbouring regions in parallel rounds, each across its weakest border."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.geometry.grid import scramble
+from bound3d_ray.geometry.groups import group_means, group_members
+
+# A region this many times its neighbour's size absorbs it without choosing it in return.
+# Otherwise a floor would take one round for each scrap around it.
+_ABSORBING_RATIO = 16
+
+
+class Regions(NamedTuple):
+    size: Floats  # (R,)
+    mean: Floats  # (R, C) averaged by size when regions merge
+
+
+class Borders(NamedTuple):
+    first: Ints  # (B,) the lower region
+    second: Ints
+    sums: Floats  # (B, C) added up when borders merge
+
+
+class Merged(NamedTuple):
+    region_of: Ints  # for each region that went in
+    regions: Regions
+    border_of: Ints  # for each border that went in; -1 where it now lies inside a region
+    level: Floats  # the score at which that border fell, or its last one
+
+
+def merge_regions(
+    regions: Regions,
+    borders: Borders,
+    score: Callable[[Regions, Borders], Floats],
+    limits: Sequence[float],
+) -> Merged:
+    """Merges across every border that scores below the first limit, then the next, and so on."""
+    steps = []
+    scores = score(regions, borders)
+    for limit in limits:
+        while True:
+            group, count, _ = choose_groups(borders, scores, regions.size, limit)
+            if count == len(group):
+                break
+            mean, size = group_means(regions.mean, regions.size, group, count)
+            regions = Regions(size, mean)
+            borders, successor = join_borders(borders, group, count)
+            steps.append((group, successor, scores))
+            scores = score(regions, borders)
+    region_of = np.arange(len(regions.size), dtype=np.int32)
+    border_of = np.arange(len(scores), dtype=np.int32)
+    while steps:
+        group, successor, earlier = steps.pop()
+        region_of = region_of[group]
+        border_of, scores = _inherit(successor, border_of, scores, earlier), earlier
+    return Merged(region_of, regions, border_of, scores)
+
+
+@kernel
+def _inherit(successor: Ints, border_of: Ints, later: Floats, level: Floats) -> Ints:
+    """Hands each surviving border its successor's level, in place, and its final number."""
+    final = np.full(len(successor), -1, np.int32)
+    for border in range(len(successor)):
+        if successor[border] >= 0:
+            final[border], level[border] = border_of[successor[border]], later[successor[border]]
+    return final
+
+
+@kernel
+def choose_groups(
+    borders: Borders, score: Floats, size: Floats, limit: float
+) -> tuple[Ints, int, Ints]:
+    """One round. Returns each region's group, their number, and the border it crossed or -1."""
+    first, second, bits = borders.first, borders.second, score.view(np.int32)
+    least = np.full(len(size), 1 << 62, np.int64)
+    crossed = np.full(len(size), -1, np.int32)
+    for border in range(len(first)):
+        if score[border] < limit:
+            # Ties fall by hash: by index, a noise-free plane would merge one pair a round.
+            key = np.int64(bits[border]) << 31 | scramble(border)
+            for region in (first[border], second[border]):
+                if key < least[region]:
+                    least[region], crossed[region] = key, border
+    host = np.full(len(size), -1, np.int32)
+    for region in range(len(size)):
+        border = crossed[region]
+        if border >= 0:
+            other = first[border] + second[border] - region
+            smaller = size[region] < size[other] or (size[region] == size[other] and region > other)
+            absorbed = _ABSORBING_RATIO * size[region] <= size[other]
+            if smaller and (absorbed or crossed[other] == border):
+                host[region] = other
+    group, count = np.full(len(size), -1, np.int32), 0
+    for region in range(len(size)):
+        if host[region] < 0 or host[host[region]] >= 0:  # a host that moves takes no guest along
+            group[region], crossed[region] = count, -1
+            count += 1
+    for region in range(len(size)):
+        if group[region] < 0:
+            group[region] = group[host[region]]
+    return group, count, crossed
+
+
+@kernel
+def join_borders(borders: Borders, group: Ints, count: int) -> tuple[Borders, Ints]:
+    """The borders between groups, and which of them each old border became, or -1."""
+    old_first, old_second, old_sums = borders
+    lower = np.empty(len(old_first), np.int32)
+    for border in range(len(lower)):
+        a, b = group[old_first[border]], group[old_second[border]]
+        lower[border] = min(a, b) if a != b else count
+    start, order = group_members(lower, count + 1)
+    first, second = np.empty(start[count], np.int32), np.empty(start[count], np.int32)
+    sums = np.zeros((start[count], old_sums.shape[1]), np.float32)
+    successor, latest = np.full(len(lower), -1, np.int32), np.full(count, -1, np.int32)
+    made = 0
+    for a in range(count):
+        made_before = made
+        for slot in range(start[a], start[a + 1]):
+            border = order[slot]
+            b = group[old_first[border]] + group[old_second[border]] - a
+            is_new = latest[b] < made_before
+            joined = made if is_new else latest[b]
+            made += is_new
+            first[joined], second[joined] = a, b
+            latest[b] = successor[border] = joined
+            for c in range(sums.shape[1]):
+                sums[joined, c] += old_sums[border, c]
+    return Borders(first[:made], second[:made], sums[:made]), successor
+
+
+def mean_score(_: Regions, borders: Borders) -> Floats:
+    """Average linkage, for borders whose sums are (length, length x score)."""
+    return borders.sums[:, 1] / borders.sums[:, 0]

@@ -1,0 +1,61 @@
+"""What the driver hands to workers, and what comes back."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from bound3d_ray.formats.click_table import Click
+from bound3d_ray.formats.scans import Scan
+from bound3d_ray.formats.truth import TruthFiles
+from bound3d_ray.labelling.budgets import Budget
+from bound3d_ray.settings import Settings
+from bound3d_ray.store.label_store import LabelStore
+
+
+@dataclass(frozen=True)
+class GivenClicks:
+    file: str
+    clicks: list[Click]
+
+
+@dataclass(frozen=True)
+class DrawnClicks:
+    budget: Budget
+    truth: TruthFiles
+    classes: list[str]
+
+
+@dataclass(frozen=True)
+class SceneJob:
+    scan: Scan
+    clicks: GivenClicks | DrawnClicks
+    fingerprint: str
+    has_boundaries: bool  # whether the store holds any for this scene, fresh or not
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all of a run's scenes share."""
+
+    store: LabelStore
+    settings: Settings
+    classes: list[str]
+    pictures: bool
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: str
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - start

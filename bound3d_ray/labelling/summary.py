@@ -1,0 +1,56 @@
+"""What a run did, as summary.json holds it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bound3d_ray.labelling.jobs import Failure
+from bound3d_ray.labelling.plan import Plan
+from bound3d_ray.store.label_store import SceneRecord
+
+
+@dataclass(frozen=True)
+class Summary:
+    labelled: list[str]
+    reused: list[str]
+    failures: dict[str, str]
+    notes: list[str]
+    points: int
+    points_by_class: dict[str, int]
+    arrival_rates: dict[str, list[float]]  # by scene, one for each round
+    seconds_by_stage: dict[str, float]  # of one core, for the scenes that this run labelled
+    seconds: float
+
+
+def summarise(
+    plan: Plan,
+    outcomes: Mapping[str, SceneRecord | Failure],
+    arrival_rates: Mapping[str, list[float]],
+    seconds: float,
+) -> Summary:
+    done = {name: own for name, own in sorted(outcomes.items()) if isinstance(own, SceneRecord)}
+    records = dict(sorted((done | plan.reused).items()))
+    failed = plan.failed | {name: own for name, own in outcomes.items() if isinstance(own, Failure)}
+    outdated = plan.run.store.listing("labels") if failed else {}
+    by_class, by_stage = Counter(dict.fromkeys(plan.run.classes, 0)), Counter[str]()
+    for record in records.values():
+        by_class.update(record.labelled)
+    for record in done.values():
+        by_stage.update(record.seconds)
+    return Summary(
+        labelled=list(done),
+        reused=list(plan.reused),
+        failures={
+            name: failure.cause
+            + (" (an earlier run's labels are kept)" if name in outdated else "")
+            for name, failure in sorted(failed.items())
+        },
+        notes=plan.notes + [f"{name}: {note}" for name, r in records.items() for note in r.notes],
+        points=sum(record.points for record in records.values()),
+        points_by_class=dict(by_class),
+        arrival_rates={
+            name: arrival_rates.get(name, r.arrival_rates) for name, r in records.items()
+        },
+        seconds_by_stage={stage: round(spent, 2) for stage, spent in by_stage.items()},
+        seconds=round(seconds, 2),
+    )

@@ -1,0 +1,1 @@
+"""Clicks and boundaries to labels."""

@@ -1,0 +1,65 @@
+"""The few cheapest classes to reach each node or patch, whatever the order they arrive in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.scene import UNLABELLED
+
+SLOTS = 3
+COST_UNIT = 1e-4  # costs are whole numbers of this, so that sums do not depend on their order
+UNREACHED = 500_000
+_SHARPNESS = 1.6
+
+
+class Claims(NamedTuple):
+    """(N, SLOTS) arrays: distinct classes by rising cost, then by rising class."""
+
+    label: Ints
+    cost: Ints
+
+
+class Sources(NamedTuple):
+    """Where classes set out from: nodes for the rays, patches for the fill."""
+
+    place: Ints
+    label: Ints
+    cost: Ints
+
+
+def no_claims(count: int) -> Claims:
+    shape = (count, SLOTS)
+    return Claims(np.full(shape, UNLABELLED, np.int32), np.full(shape, UNREACHED, np.int32))
+
+
+def whole_costs(cost: Floats) -> Ints:
+    whole: Ints = np.ceil(cost / COST_UNIT).clip(1, UNREACHED).astype(np.int32)
+    return whole
+
+
+@kernel
+def offer(labels: Ints, costs: Ints, place: int, label: int, cost: int) -> bool:
+    """Records a class's arrival, and says whether that changed anything."""
+    slot = 0
+    while slot < SLOTS - 1 and labels[place, slot] != label:
+        slot += 1
+    if (cost, label) >= (costs[place, slot], labels[place, slot]):
+        return False
+    while slot > 0 and (cost, label) < (costs[place, slot - 1], labels[place, slot - 1]):
+        labels[place, slot], costs[place, slot] = labels[place, slot - 1], costs[place, slot - 1]
+        slot -= 1
+    labels[place, slot], costs[place, slot] = label, cost
+    return True
+
+
+def shares(claims: Claims, reach: float, odds: Floats | float = 1.0) -> Floats:
+    """Each claim's probability, against its rivals and against nobody having clicked the object."""
+    weight = (reach / COST_UNIT / claims.cost.astype(np.float32)) ** _SHARPNESS * odds
+    weight *= claims.label != UNLABELLED
+    return weight / (1 + weight @ np.ones(SLOTS, np.float32))[:, None]
+
+
+def cost_of_confidence(confidence: Floats, reach: float) -> Ints:
+    """The cost at which an unrivalled claim would have this confidence."""
+    return whole_costs(reach * ((1 - confidence) / confidence.clip(1e-6)) ** (1 / _SHARPNESS))

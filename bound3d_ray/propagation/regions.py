@@ -1,0 +1,57 @@
+"""The boundary region and the core: two thresholds, new seeds, and the arrival rate.
+
+The confidence may come from anywhere; these rules do not ask.
+"""
+
+import numpy as np
+
+from bound3d_ray.arrays import Bools, Floats, Ints, kernel
+from bound3d_ray.geometry.grid import Grid, build_grid, cell_key, hash_cells, points_around
+from bound3d_ray.geometry.vectors import dot, offset
+from bound3d_ray.settings import RoundSettings
+
+
+def trusted(confidence: Floats, in_band: Bools, settings: RoundSettings) -> Bools:
+    threshold = np.where(in_band, settings.boundary_threshold, settings.core_threshold)
+    return (confidence >= threshold) & (confidence > 0)
+
+
+def arrival_rate(labelled: Bools, in_band: Bools) -> float:
+    """The boundary arrival rate (BAR): the labelled share of the boundary region."""
+    return float(np.count_nonzero(labelled & in_band) / max(np.count_nonzero(in_band), 1))
+
+
+def new_seeds(
+    coord: Floats, confidence: Floats, in_band: Bools, earlier: Ints, settings: RoundSettings
+) -> Ints:
+    """Confident core nodes, spaced apart from each other and from the `earlier` seeds."""
+    least = max(settings.seed_threshold, settings.core_threshold)
+    nodes = np.flatnonzero(~in_band & (confidence >= least) & (confidence > 0)).astype(np.int32)
+    # One candidate a small cell keeps the spacing test cheap on dense clouds.
+    cells, cell = hash_cells(coord[nodes], settings.seed_spacing / 2)
+    candidates = np.empty(len(cells.keys), np.int32)
+    candidates[cell] = nodes
+    candidates = candidates[np.argsort(-confidence[candidates], kind="stable")]
+    everything = np.concatenate([earlier, candidates])
+    places = coord[everything]
+    keep = _spaced(places, build_grid(places, settings.seed_spacing), len(earlier))
+    return candidates[keep[len(earlier) :]]
+
+
+@kernel
+def _spaced(coord: Floats, grid: Grid, fixed: int) -> Bools:
+    """Keeps the first `fixed` points, then each that is a cell's size from all kept before it."""
+    keep, around = np.ones(len(coord), np.bool_), np.empty(len(coord), np.int32)
+    for i in range(len(coord)):
+        if not keep[i]:
+            continue
+        key = cell_key(coord[i, 0], coord[i, 1], coord[i, 2], grid.size)
+        for c in range(points_around(grid, key, around)):
+            j = around[c]
+            if (
+                j > i
+                and j >= fixed
+                and dot(offset(coord, i, j), offset(coord, i, j)) < grid.size**2
+            ):
+                keep[j] = False
+    return keep

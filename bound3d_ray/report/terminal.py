@@ -1,0 +1,98 @@
+"""Progress and results as text."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from bound3d_ray.evaluation import Evaluation
+from bound3d_ray.labelling.summary import Summary
+
+_MOST_NOTES = 40
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def console(errors: bool = False) -> Console:
+    """Prints users' names and paths as they are: no markup, no emoji codes, no line breaks."""
+    return Console(stderr=errors, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def scene_progress(total: int) -> Iterator[Callable[[str], None]]:
+    """A bar on a terminal, and a plain line now and then in a log."""
+    screen = console(errors=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task, last_line = bar.add_task("Labelling", total=total), 0.0
+
+        def advance(scene: str) -> None:
+            nonlocal last_line
+            bar.advance(task)
+            done = int(bar.tasks[0].completed)
+            due = done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
+            if due and not screen.is_terminal:
+                screen.print(f"{done}/{total} scenes done, last {scene}")
+                last_line = time.monotonic()
+
+        yield advance
+
+
+def print_summary(summary: Summary, out: str) -> None:
+    screen, labelled = console(), sum(summary.points_by_class.values())
+    screen.print(
+        f"Scenes: {len(summary.labelled)} labelled, {len(summary.reused)} reused, "
+        f"{len(summary.failures)} failed, in {summary.seconds:.1f} s"
+    )
+    if summary.points:
+        table = _table("Class", "Points", "Coverage %")
+        for name, points in [*summary.points_by_class.items(), ("(all)", labelled)]:
+            table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
+        screen.print(table)
+        rounds = sorted(Counter(map(len, summary.arrival_rates.values())).items())
+        screen.print("Rounds: " + ", ".join(f"{n} in {scenes} scene(s)" for n, scenes in rounds))
+    if stages := summary.seconds_by_stage:
+        screen.print(
+            "Time on workers: " + ", ".join(f"{name} {stages[name]:.1f} s" for name in stages)
+        )
+    for note in summary.notes[:_MOST_NOTES]:
+        screen.print(f"Note: {note}")
+    if len(summary.notes) > _MOST_NOTES:
+        screen.print(f"{len(summary.notes) - _MOST_NOTES} more notes are in summary.json")
+    screen.print(f"Results: {out}")
+    print_failures(summary.failures)
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    screen, scores = console(), evaluation.scores
+    if scores.scenes:
+        table = _table("Class", "True points", "Coverage %", "Purity %", "IoU %")
+        for name, own in scores.classes.items():
+            purity = "-" if own.purity is None else str(own.purity)
+            table.add_row(name, f"{own.points:,}", str(own.coverage), purity, str(own.iou))
+        screen.print(table)
+        screen.print(
+            f"{scores.scenes} scene(s): coverage {scores.coverage}, purity {scores.purity}, "
+            f"mIoU {scores.miou}, spill {scores.spill}\n"
+            f"At boundaries: coverage {scores.boundary_coverage}, "
+            f"purity {scores.boundary_purity}, mIoU {scores.boundary_miou}"
+        )
+    if missing := evaluation.unlabelled:
+        screen.print(f"Not scored: {len(missing)} scene(s) with no labels, such as {missing[0]}")
+    print_failures(evaluation.failures)
+
+
+def print_failures(failures: Mapping[str, str]) -> None:
+    for scene, cause in failures.items():
+        console(errors=True).print(f"Failed {scene}: {cause}", style="red")
+
+
+def _table(first: str, *numbers: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for heading in numbers:
+        table.add_column(heading, justify="right")
+    return table

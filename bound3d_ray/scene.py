@@ -1,0 +1,67 @@
+"""The records that readers, the method and the store share. See docs/inputs.md for the axes."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bound3d_ray.arrays import Bytes, Floats, Ints
+
+UNLABELLED = -1
+
+
+class Cloud(NamedTuple):
+    coord: Floats  # (N, 3) metres, z up, at the input's precision
+    colour: Bytes | None = None  # (N, 3) RGB
+
+
+class Truth(NamedTuple):
+    segment: Ints  # (N,) indices into the classes, or UNLABELLED
+    instance: Ints | None = None  # (N,) object numbers
+
+
+class Pinhole(NamedTuple):
+    """Focal lengths and principal point, in pixels whose centres are whole numbers."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    def lift(self, u: ArrayLike, v: ArrayLike, depth: ArrayLike) -> Floats:
+        """Pixels as points (N, 3) in the camera's frame: x right, y down, z ahead."""
+        x, y = (np.asarray(u) - self.cx) / self.fx, (np.asarray(v) - self.cy) / self.fy
+        points: Floats = np.column_stack([x * depth, y * depth, np.asarray(depth)])
+        return points
+
+
+class View(NamedTuple):
+    """A posed RGB-D frame whose two images share a viewpoint, though not a size."""
+
+    pose: Floats  # (4, 4) camera to world
+    colour: Bytes  # (H, W, 3) RGB
+    colour_camera: Pinhole
+    depth: NDArray[np.uint16] | Floats  # (h, w), 0 where missing
+    depth_camera: Pinhole
+    depth_unit: float = 0.001  # metres
+
+
+class Origin(IntEnum):
+    """What gave a point its label."""
+
+    NONE = 0
+    CLICK = 1
+    RAY = 2
+    FILL = 3
+
+
+class Labels(NamedTuple):
+    """One entry for each input point, and the rounds that led there."""
+
+    label: Ints  # indices into the scene's classes, or UNLABELLED
+    confidence: Floats  # of the best class, also where it fell short of the threshold
+    origin: Ints  # Origin
+    round: Ints  # since which the point has had its label; 0 for clicks and unlabelled points
+    boundary_distance: Floats  # metres, infinite in the core
+    arrival_rates: list[float]

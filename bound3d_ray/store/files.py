@@ -1,0 +1,135 @@
+"""Local paths and URIs behind one set of calls. Every failure is an InputError naming the path."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from bound3d_ray.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CONCURRENT_REQUESTS = 16
+
+
+class Entry(NamedTuple):
+    """A file as its folder's listing shows it, which tells a change without reading it."""
+
+    path: str
+    size: int
+    version: str  # an ETag or a time
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def absolute(path: str) -> str:
+    """The path as workers, which have another working directory, must spell it."""
+    path = path.removeprefix("file://")
+    return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def read_bytes(path: str) -> bytes:
+    with _naming(path):
+        if not is_remote(path):
+            return Path(path).read_bytes()
+        system, key = _remote(path)
+        return bytes(system.cat_file(key))
+
+
+def read_text(path: str) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    """The file appears whole or not at all."""
+    with _naming(path):
+        if is_remote(path):
+            system, key = _remote(path)
+            system.pipe_file(key, data)
+            return
+        target = Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            partial.write_bytes(data)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def remove(path: str) -> None:
+    with _naming(path):
+        if is_remote(path):
+            system, key = _remote(path)
+            system.rm_file(key)
+        else:
+            Path(path).unlink(missing_ok=True)
+
+
+def list_files(root: str) -> dict[str, Entry]:
+    """The files below `root` by relative path, hidden ones aside. A lone file has the path ''."""
+    with _naming(root):
+        return dict(sorted(_list_remote(root) if is_remote(root) else _list_local(root)))
+
+
+def concurrently(read: Callable[[Item], Result], items: Iterable[Item], near: str) -> list[Result]:
+    """Maps `read` over `items`, overlapping the requests where the files `near` are remote."""
+    if not is_remote(near):
+        return list(map(read, items))
+    with ThreadPoolExecutor(_CONCURRENT_REQUESTS) as pool:
+        return list(pool.map(read, items))
+
+
+def _remote(path: str) -> tuple[Any, str]:
+    import fsspec
+
+    protocol, key = path.split("://", 1)
+    return fsspec.filesystem(protocol, use_listings_cache=False), key
+
+
+def _list_remote(root: str) -> Iterator[tuple[str, Entry]]:
+    system, key = _remote(root)
+    for name, info in system.find(key, detail=True).items():
+        relative = name.removeprefix(key).removeprefix("/")
+        # Dropping dotted parts also drops keys with `..`, which would name paths outside a store.
+        visible = all(part and not part.startswith(".") for part in relative.split("/"))
+        if name == key or (name.startswith(f"{key}/") and visible):
+            version = str(info.get("ETag") or info.get("mtime") or info.get("updated"))
+            yield relative, Entry(f"{root}/{relative}".rstrip("/"), info["size"], version)
+
+
+def _list_local(
+    path: str, relative: str = "", above: frozenset[str] = frozenset()
+) -> Iterator[tuple[str, Entry]]:
+    if os.path.isdir(path):
+        real = os.path.realpath(path)
+        if real in above:  # a link back to an enclosing folder
+            return
+        for name in os.listdir(path):
+            if not name.startswith(".") and name != "lost+found":
+                below = f"{relative}/{name}" if relative else name
+                yield from _list_local(os.path.join(path, name), below, above | {real})
+    elif os.path.isfile(path):
+        status = os.stat(path)
+        yield relative, Entry(path, status.st_size, str(status.st_mtime_ns))
+    elif os.path.islink(path):  # listed although broken, so that reading it names it
+        yield relative, Entry(path, 0, "")
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: no such file, folder or bucket") from error
+    except Exception as error:  # storage clients raise many types that share no base
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error

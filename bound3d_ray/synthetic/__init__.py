@@ -1,0 +1,1 @@
+"""Generated rooms with ground truth, for the demo and the tests."""

@@ -1,0 +1,18 @@
+# The published method alone: rays and rounds, with no fill.
+# The authors' radii were metres at S3DIS's density; here they follow the point spacing.
+fill:
+  enabled: false
+views:
+  canny_low: 85
+  canny_high: 220
+boundaries:
+  band: 0.25
+rays:
+  count: 64
+  pool: 320
+  sampling: farthest
+  reach: 2.0
+  density_count: 5
+  stop_short: 0.05
+rounds:
+  maximum: 8

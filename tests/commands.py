@@ -1,0 +1,56 @@
+"""Runs the product's commands as a user would, and reads what they wrote."""
+
+import contextlib
+import io
+import json
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from bound3d_ray import cli
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def bound3d(*arguments):
+    """In this process, so that it shares the tests' Ray. An uncaught error fails the test."""
+    out, err = io.StringIO(), io.StringIO()
+    argv = mock.patch("sys.argv", ["bound3d", *map(str, arguments)])
+    with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            cli.main()
+        except SystemExit as exit_:
+            return Ran(exit_.code, out.getvalue(), err.getvalue())
+
+
+def label_arguments(root, *more, clicks=None, out=None):
+    clicks, out = clicks or f"{root}/clicks", out or f"{root}/out"
+    return ["label", f"{root}/scans", "--clicks", clicks, "--out", out, *more]
+
+
+def label(root, *more, clicks=None, out=None):
+    classes = ("--classes", f"{root}/classes.txt")
+    return bound3d(*label_arguments(root, *classes, *more, clicks=clicks, out=out))
+
+
+def table(out, scene):
+    return pq.read_table(Path(out) / "labels" / f"{scene}.parquet")
+
+
+def names(out, scene):
+    return np.array(table(out, scene)["label"].to_pylist())
+
+
+def summary(out):
+    return json.loads((Path(out) / "summary.json").read_text())
+
+
+def record(out, scene):
+    return json.loads((Path(out) / "records" / f"{scene}.json").read_text())

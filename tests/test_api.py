@@ -1,0 +1,142 @@
+"""The whole method on generated rooms, in memory."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bound3d_ray.api import UNLABELLED, InputError, PreparedCloud, Settings
+from bound3d_ray.labelling.budgets import Budget, draw_clicks
+from bound3d_ray.settings import FillSettings, RoundSettings
+from bound3d_ray.synthetic.furniture import CLASSES
+from tests.shapes import floor_and_wall, nearest, sheet
+
+
+@pytest.fixture(scope="module")
+def prepared(scan):
+    return PreparedCloud(*scan[0])
+
+
+def clicks_on(truth, budget=None):
+    points = draw_clicks(
+        budget or Budget("per-object"), truth, np.ones(len(truth.segment), bool), 0, ""
+    )
+    return points, [CLASSES[index] for index in truth.segment[points]]
+
+
+def as_truth(result):
+    return np.array([*map(CLASSES.index, result.classes), UNLABELLED])[result.label]
+
+
+def coverage_and_purity(result, truth):
+    label, known = as_truth(result), truth.segment >= 0
+    given = known & (label >= 0)
+    return given.sum() / known.sum(), (label == truth.segment)[given].mean()
+
+
+def test_one_click_an_object_labels_the_room_and_leaves_the_unclicked(prepared, scan):
+    truth = scan[1]
+    result = prepared.label(*clicks_on(truth))
+    coverage, purity = coverage_and_purity(result, truth)
+    assert coverage > 0.9
+    assert purity > 0.99
+    assert (result.label[truth.segment < 0] >= 0).mean() < 0.15
+
+
+def test_a_cloud_without_colour_is_labelled_by_shape(scan):
+    cloud, truth = scan
+    coverage, purity = coverage_and_purity(
+        PreparedCloud(cloud.coord).label(*clicks_on(truth)), truth
+    )
+    assert coverage > 0.8
+    assert purity > 0.97
+
+
+def test_many_clicks_do_not_undo_each_other(prepared, scan):
+    result = prepared.label(*clicks_on(scan[1], Budget("percent", 2)))
+    coverage, purity = coverage_and_purity(result, scan[1])
+    assert coverage > 0.95
+    assert purity > 0.99
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_lone_click_keeps_to_its_class(prepared, scan, name):
+    cloud, truth = scan
+    own = truth.instance == truth.instance[truth.segment == CLASSES.index(name)][0]
+    point = np.flatnonzero(own)[
+        nearest(cloud.coord[own], np.quantile(cloud.coord[own], 0.7, axis=0))
+    ]
+    labelled = prepared.label([point], [name]).label == 0
+    assert labelled[own].mean() > 0.2
+    assert (truth.segment[labelled] == CLASSES.index(name)).mean() > 0.9
+
+
+def test_a_floor_is_joined_across_a_hole():
+    coord, on_wall = floor_and_wall()
+    kept = on_wall | (np.abs(coord[:, 1] - 1) > 0.2)
+    coord, on_wall = coord[kept], on_wall[kept]
+    labelled = PreparedCloud(coord).label([[1.0, 0.4, 0]], ["floor"]).label == 0
+    assert labelled[~on_wall].mean() > 0.95
+    assert labelled[on_wall].mean() < 0.03
+
+
+def test_two_classes_on_one_featureless_plane_keep_their_sides():
+    coord = sheet((0, 0, 0), (4, 0, 0), (0, 2, 0))
+    label = PreparedCloud(coord).label([[0.5, 1, 0], [3.5, 1, 0]], ["a", "b"]).label
+    assert (label[coord[:, 0] < 0.8] == 0).all()
+    assert (label[coord[:, 0] > 3.2] == 1).all()
+    assert (label[np.abs(coord[:, 0] - 2) < 0.1] == UNLABELLED).all()
+
+
+def test_a_wrong_click_is_still_never_overruled(prepared, scan):
+    points, classes = clicks_on(scan[1])
+    beside = nearest(scan[0].coord, scan[0].coord[points[0]] + (0.03, 0.03, 0))
+    result = prepared.label([*points, beside], [*classes, "sofa"])
+    assert [result.classes[i] for i in result.label[[*points, beside]]] == [*classes, "sofa"]
+    assert (result.confidence[points] == 1).all()
+
+
+def test_the_order_of_the_clicks_does_not_matter(prepared, scan):
+    points, classes = clicks_on(scan[1])
+    forward, backward = prepared.label(points, classes), prepared.label(points[::-1], classes[::-1])
+    np.testing.assert_array_equal(forward.label, backward.label)
+    np.testing.assert_array_equal(forward.confidence, backward.confidence)
+
+
+def test_rays_alone_are_pure_and_rounds_extend_them(scan):
+    cloud, truth = scan
+    rays = Settings(fill=FillSettings(enabled=False))
+    once, often = (
+        PreparedCloud(*cloud, settings=settings).label(*clicks_on(truth))
+        for settings in (replace(rays, rounds=RoundSettings(maximum=1)), rays)
+    )
+    assert len(once.arrival_rates) == 1 < len(often.arrival_rates)
+    assert coverage_and_purity(often, truth)[0] > 1.5 * coverage_and_purity(once, truth)[0] > 0.1
+    assert coverage_and_purity(often, truth)[1] > 0.99
+
+
+def test_unusable_points_change_no_other_label(prepared, scan):
+    cloud, truth = scan
+    points, classes = clicks_on(truth)
+    coord = np.vstack([cloud.coord, np.array([[np.nan, 0, 0], [0, np.inf, 0]], np.float32)])
+    result = PreparedCloud(coord, np.vstack([cloud.colour, cloud.colour[:2]])).label(
+        points, classes
+    )
+    np.testing.assert_array_equal(result.label, [*prepared.label(points, classes).label, -1, -1])
+
+
+def test_clicks_that_cannot_be_placed_are_named(prepared, scan):
+    here, there = scan[0].coord[:2]
+    result = prepared.label([here, [50, 0, 0], there, there], ["a", "b", "c", "d"])
+    assert result.classes == ["a"]
+    assert sorted(result.left_out) == [1, 2, 3]
+    with pytest.raises(InputError, match="no usable click"):
+        prepared.label([10**9], ["a"])
+
+
+def test_the_method_imports_no_platform():
+    heavy = "{'ray', 'open3d', 'pydantic', 'pyarrow', 'fsspec'}"
+    code = f"import sys, bound3d_ray.api; print(sorted({heavy} & sys.modules.keys()))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,47 @@
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import yaml
+
+from bound3d_ray.config import Config, dump_config, flatten, load_config
+from bound3d_ray.errors import UsageError
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_set_wins_over_the_file_and_the_result_loads_again(tmp_path):
+    (tmp_path / "a.yaml").write_text("\ufeffrays:\r\n  count: 8\r\n  pool: 9\r\nfill:\r\n")
+    config = load_config(f"{tmp_path}/a.yaml", ["rays.count=4", "cloud.voxel=2e-2"])
+    assert (config.rays.count, config.rays.pool, config.cloud.voxel) == (4, 9, 0.02)
+    (tmp_path / "b.yaml").write_text(dump_config(config))
+    assert load_config(f"{tmp_path}/b.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("rays.cuont=3", "did you mean 'rays.count'"),
+        ("voxel=0.05", "did you mean 'cloud.voxel'"),
+        ("rays.count", "key=value"),
+        ("rays.count=many", "rays.count='many'"),
+        ("rays.sampling=best", "'farthest' or 'random'"),
+        ("cloud.voxel=0", "greater than or equal to 0.005"),
+        ("cloud.patch_contrast=.inf", "finite"),
+        ("rounds.boundary_threshold=0.99", "must not exceed core_threshold"),
+    ],
+)
+def test_a_wrong_setting_is_explained(override, message):
+    with pytest.raises(UsageError, match=message):
+        load_config(None, [override])
+
+
+def test_the_papers_config_has_no_fill():
+    config = load_config(str(ROOT / "configs/paper.yaml"))
+    assert (config.fill.enabled, config.rays.count) == (False, 64)
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    rows = re.findall(r"^\| `(\S+)` \| `(\S+)` \|", (ROOT / "docs/settings.md").read_text(), re.M)
+    assert {key: yaml.safe_load(value) for key, value in rows} == dict(flatten(asdict(Config())))

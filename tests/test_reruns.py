@@ -1,0 +1,93 @@
+"""A second run redoes what changed, and only that."""
+
+import os
+
+import pytest
+
+from bound3d_ray.errors import InputError
+from bound3d_ray.store import files
+from bound3d_ray.store.label_store import LabelStore
+from tests.commands import label, record, summary, table
+
+
+@pytest.fixture
+def out(rooms):
+    assert label(rooms).status == 0
+    return rooms / "out"
+
+
+def redone(rooms, *more):
+    """The scenes that a run labels, each with whether it found its boundaries anew."""
+    assert label(rooms, *more).status == 0
+    scenes = summary(rooms / "out")["labelled"]
+    return {scene: not record(rooms / "out", scene)["reused_boundaries"] for scene in scenes}
+
+
+def test_an_unchanged_scan_is_not_even_read(rooms, out):
+    path = rooms / "scans/plain.ply"
+    before = path.stat()
+    path.write_bytes(bytes(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    (rooms / "clicks/plain.csv").touch()
+    assert redone(rooms, "--set", "cluster.views_per_task=3") == {}
+    assert len(summary(out)["reused"]) == 3
+
+
+def test_a_changed_click_redoes_one_propagation_as_a_fresh_run_would(rooms, out):
+    path = rooms / "clicks/filmed.csv"
+    path.write_text(path.read_text().replace("sofa", "chair"))
+    assert redone(rooms) == {"filmed": False}
+    assert "views" not in summary(out)["seconds_by_stage"]
+    label(rooms, out=rooms / "fresh")
+    assert table(out, "filmed") == table(rooms / "fresh", "filmed")
+
+
+def test_a_changed_scan_or_image_redoes_its_boundaries(rooms, out):
+    (rooms / "scans/plain.ply").touch()
+    (rooms / "scans/filmed/depth/4.png").touch()
+    assert redone(rooms) == {"filmed": True, "plain": True}
+
+
+@pytest.mark.parametrize(
+    ("setting", "anew"),
+    [
+        ("rays.count=8", [False, False, False]),
+        ("views.use_edges=false", [True, False, False]),
+        ("cloud.voxel=0.04", [True, True, True]),
+    ],
+)
+def test_a_changed_setting_redoes_the_stages_it_shapes(rooms, out, setting, anew):
+    assert list(redone(rooms, "--set", setting).values()) == anew
+
+
+def test_lost_or_damaged_results_are_made_again(rooms, out, clean):
+    (out / "labels/plain.parquet").write_bytes(b"cut")
+    (out / "boundaries/plain.npz").write_bytes(b"PK\x03\x04cut")
+    (out / "records/filmed.json").write_text("{")
+    (out / "pictures/site/deep.png").unlink()
+    assert redone(rooms) == {"filmed": False, "plain": True, "site/deep": False}
+    assert table(out, "plain") == table(clean, "plain")
+
+
+def test_a_scene_that_now_fails_keeps_its_earlier_labels(rooms, out, clean):
+    (rooms / "scans/plain.ply").write_bytes(b"ply")
+    assert "an earlier run's labels are kept" in label(rooms).err
+    assert table(out, "plain") == table(clean, "plain")
+
+
+def test_no_record_vouches_for_labels_written_just_before_a_crash(out):
+    store, size = LabelStore(str(out)), (out / "labels/plain.parquet").stat().st_size
+    store.write_labels("plain", bytes(size), None)
+    assert list(store.records(["plain", "filmed"])) == ["filmed"]
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
+    def fill_the_disk(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "result").write_text("old")
+    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
+    with pytest.raises(InputError, match="result: No space left"):
+        files.write_bytes(f"{tmp_path}/result", b"new")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "old"}
