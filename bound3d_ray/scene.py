@@ -32,8 +32,7 @@ class Pinhole(NamedTuple):
     def lift(self, u: ArrayLike, v: ArrayLike, depth: ArrayLike) -> Floats:
         """Pixels as points (N, 3) in the camera's frame: x right, y down, z ahead."""
         x, y = (np.asarray(u) - self.cx) / self.fx, (np.asarray(v) - self.cy) / self.fy
-        points: Floats = np.column_stack([x * depth, y * depth, np.asarray(depth)])
-        return points
+        return np.column_stack([x * depth, y * depth, np.asarray(depth)])
 
 
 class View(NamedTuple):

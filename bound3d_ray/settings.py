@@ -1,14 +1,14 @@
 """The method's settings, as plain dataclasses. `config.py` validates them at the edge."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar
 
 Value = TypeVar("Value")
 
 
 def setting(default: Value, description: str, **bounds: Any) -> Value:
     """A field with the description and bounds (`gt`, `ge`, `le`) that pydantic reads."""
-    return cast(Value, field(default=default, metadata={"description": description, **bounds}))
+    return field(default=default, metadata={"description": description, **bounds})
 
 
 @dataclass(frozen=True)

@@ -62,8 +62,7 @@ def _shape_cost(
     concavity *= (
         np.exp(2.2 * (support[a] + support[b]) - 2 * between_walls) / (lightness + 0.1) ** 0.8
     )
-    cost: Floats = concavity + 150 * np.minimum(creases.step, 0.25) ** 2 + 1.1 * creases.reversal**2
-    return cost
+    return concavity + 150 * np.minimum(creases.step, 0.25) ** 2 + 1.1 * creases.reversal**2
 
 
 def _colour_cost(patches: Patches, surfaces: Surfaces, contacts: Contacts) -> Floats:
@@ -73,8 +72,7 @@ def _colour_cost(patches: Patches, surfaces: Surfaces, contacts: Contacts) -> Fl
     size = (1e4 * patches.area[contacts.first] * patches.area[contacts.second]) ** 0.6
     at_border = contacts.colour_change**2 @ [1.3, 0.9, 0.9] * size / contacts.links**0.2
     overall = (surfaces.colour[a] - surfaces.colour[b]) ** 2 @ [2.8, 5, 5]
-    cost: Floats = at_border * np.exp(-1.4 * level) + overall * np.exp(-0.9 * level)
-    return cost
+    return at_border * np.exp(-1.4 * level) + overall * np.exp(-0.9 * level)
 
 
 def _whole_border_cost(patches: Patches, contacts: Contacts, cost: Floats) -> Floats:

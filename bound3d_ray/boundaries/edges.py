@@ -110,8 +110,7 @@ def find_creases(depth: Floats, smooth: Bools, camera: Pinhole, settings: ViewSe
 
 @kernel
 def _box_sum(table: Floats, top: int, left: int, bottom: int, right: int) -> float:
-    total: float = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
-    return total
+    return table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
 
 
 @kernel

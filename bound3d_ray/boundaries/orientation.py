@@ -77,7 +77,7 @@ def _roomier_side(
 def _agreeing_signs(borders: Borders, evidence: Floats, size: Floats) -> Floats:
     """Joins patches along their firmest couplings; each group then follows its summed evidence."""
     sign = np.ones(len(size), np.float32)
-    group_of = np.arange(len(size), dtype=np.int32)
+    group_of: Ints = np.arange(len(size), dtype=np.int32)
     while True:
         first, second, coupling = borders.first, borders.second, borders.sums[:, 0]
         ends = evidence[first], evidence[second]

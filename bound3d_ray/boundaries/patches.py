@@ -59,7 +59,7 @@ def _added_variance(regions: Regions, borders: Borders) -> Floats:
             change, times = mean[a, 6 + c] - mean[b, 6 + c], np.float32(1 + c // 3)
             turn += times * change * change
             height += times * products[c] * (mean[b, 6 + c] + share * change)
-        contrast += _TURN_WEIGHT * turn + _OFFSET_WEIGHT * max(height, 0)
+        contrast += _TURN_WEIGHT * turn + _OFFSET_WEIGHT * abs(height)
         score[border] = share * size[b] * contrast / length[border, 0]
     return score
 

@@ -16,15 +16,14 @@ class Coordinator:
     def __init__(self, settings: RoundSettings) -> None:
         # It holds no CPU, so that it runs beside any load, and it stays on the driver's node.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-        options = ray.remote(
+        actor = ray.remote(ArrivalLedger).options(
             num_cpus=0, max_restarts=-1, max_task_retries=3, scheduling_strategy=here
         )
-        self._actor: Any = options(ArrivalLedger).remote(settings)
+        self._actor: Any = actor.remote(settings)
 
     def another_round(self, scene: str, rates: Sequence[float]) -> bool:
         # Waiting in `ray.get` would free the task's CPU, and Ray would start another worker on it.
         return bool(self._actor.report.remote(scene, rates).future().result())
 
     def rates(self) -> dict[str, list[float]]:
-        rates: dict[str, list[float]] = ray.get(self._actor.rates.remote())
-        return rates
+        return ray.get(self._actor.rates.remote())

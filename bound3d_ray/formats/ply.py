@@ -86,8 +86,7 @@ def _colour(fields: Fields) -> Bytes | None:
     values = np.nan_to_num(colour.astype(np.float32), posinf=0)
     top = values.max()
     scale = 255 if top <= 1 and colour.dtype.kind == "f" else 1 if top <= 255 else 1 / 257
-    scaled: Bytes = np.rint(values * scale).clip(0, 255).astype(np.uint8)
-    return scaled
+    return np.rint(values * scale).clip(0, 255).astype(np.uint8)
 
 
 def _read_vertices(path: str) -> Fields:
@@ -173,7 +172,7 @@ def _skip_lists(data: Bytes, at: int, count: int, sizes: Ints, little: bool) -> 
             if at + width > len(data):
                 return done, at
             for byte in range(width):
-                value = np.int64(data[at + (width - 1 - byte if little else byte)])
+                value = int(data[at + (width - 1 - byte if little else byte)])
                 items = min(items << 8 | value, len(data))
             at += width + items * sizes[p, 0]
         if at > len(data):

@@ -99,8 +99,7 @@ def _middle(coord: Floats) -> Floats:
     if extent[2] > _TALLEST_SCAN or not _SMALLEST_SCAN <= extent.max() <= _FARTHEST_POINT:
         size = " x ".join(f"{length:.4g}" for length in extent)
         raise InputError(f"the scan is not in metres: most of it spans {size} units")
-    origin: Floats = middle
-    return origin
+    return middle
 
 
 @kernel

@@ -51,8 +51,8 @@ def merge_regions(
             borders, successor = join_borders(borders, group, count)
             steps.append((group, successor, scores))
             scores = score(regions, borders)
-    region_of = np.arange(len(regions.size), dtype=np.int32)
-    border_of = np.arange(len(scores), dtype=np.int32)
+    region_of: Ints = np.arange(len(regions.size), dtype=np.int32)
+    border_of: Ints = np.arange(len(scores), dtype=np.int32)
     while steps:
         group, successor, earlier = steps.pop()
         region_of = region_of[group]

@@ -44,8 +44,7 @@ def unit(a: Vector) -> Vector:
 
 
 def row_dots(a: Floats, b: Floats) -> Floats:
-    dots: Floats = np.einsum("ij,ij->i", a, b)
-    return dots
+    return np.einsum("ij,ij->i", a, b)
 
 
 def unit_rows(vectors: Floats) -> Floats:

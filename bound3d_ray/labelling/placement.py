@@ -35,8 +35,7 @@ def lift_pixel(view: View, u: float, v: float) -> Floats:
     if not inside or not view.depth[row, column] > 0:
         raise UnusableClickError("the pixel has no depth")
     point = np.array([x, y, 1]) * (view.depth[row, column] * view.depth_unit)
-    world: Floats = view.pose[:3, :3] @ point + view.pose[:3, 3]
-    return world
+    return view.pose[:3, :3] @ point + view.pose[:3, 3]
 
 
 def place_clicks(

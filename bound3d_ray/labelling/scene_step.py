@@ -29,8 +29,8 @@ def label_scene(
     another_round: Callable[[Sequence[float]], bool],
 ) -> SceneRecord:
     name, settings, store, watch = job.scan.name, run.settings, run.store, Stopwatch()
-    for earlier in (views, *batches) if views else ():
-        for stage, seconds in earlier.seconds.items():
+    for earlier in [views.seconds if views else {}] + [batch.seconds for batch in batches]:
+        for stage, seconds in earlier.items():
             watch.seconds[stage] += seconds
     edges = [view for batch in batches for view in batch.views]
     key = views.boundary_key if views else boundary_key(job, settings, [])

@@ -34,8 +34,7 @@ def no_claims(count: int) -> Claims:
 
 
 def whole_costs(cost: Floats) -> Ints:
-    whole: Ints = np.ceil(cost / COST_UNIT).clip(1, UNREACHED).astype(np.int32)
-    return whole
+    return np.ceil(cost / COST_UNIT).clip(1, UNREACHED).astype(np.int32)
 
 
 @kernel

@@ -32,9 +32,9 @@ def fill(routes: Routes, sources: Sources, claims: Claims) -> None:
     """Lowers `claims` to the cheapest paths from `sources`: a fixed point, unique in any order."""
     start, target, toll = routes
     labels, costs = claims
-    heap = [np.int64(0) for _ in range(0)]
+    heap = [0 for _ in range(0)]  # Numba reads the type of an empty list from this
     for s in range(len(sources.place)):
-        patch, label, cost = sources.place[s], np.int64(sources.label[s]), np.int64(sources.cost[s])
+        patch, label, cost = sources.place[s], int(sources.label[s]), int(sources.cost[s])
         if offer(labels, costs, patch, label, cost):
             heapq.heappush(heap, cost << 44 | label << 32 | patch)
     while heap:

@@ -34,8 +34,7 @@ class Likeness:
         log_ratio = np.zeros(asked.shape, np.float32)
         for trait in self._traits:
             log_ratio += trait.log_ratios(known + 1, weight, asked + 1, classes)
-        ratios: Floats = np.exp(log_ratio)
-        return ratios
+        return np.exp(log_ratio)
 
 
 class _Trait:

@@ -116,7 +116,7 @@ def _cast(terrain: Terrain, seeds: Sources, targets: Ints, rules: _Rules, claims
     labels, costs = claims
     visited = np.empty(4096, np.int32)
     for s in range(len(targets)):
-        seed, label = seeds.place[s], np.int64(seeds.label[s])
+        seed, label = seeds.place[s], int(seeds.label[s])
         for r in range(targets.shape[1]):
             if targets[s, r] < 0 or on_boundary[seed]:
                 break
@@ -147,7 +147,7 @@ def _march(
     Returns how many nodes it lists in `visited` and how far it got; none if it left the surface.
     """
     coord, neighbours, spacing, on_boundary = terrain
-    node, steps, travelled = np.int32(seed), 0, np.float32(0)
+    node, steps, travelled = int(seed), 0, 0.0
     while travelled < length and steps < len(visited):
         visited[steps] = node
         steps += 1
@@ -170,5 +170,5 @@ def _march(
             if on_boundary[node]:
                 return steps, min(travelled, dot(offset(coord, seed, node), direction))
         if support < rules.density_count:
-            return 0, np.float32(0)
+            return 0, 0.0
     return steps, length

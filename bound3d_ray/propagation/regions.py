@@ -18,7 +18,7 @@ def trusted(confidence: Floats, in_band: Bools, settings: RoundSettings) -> Bool
 
 def arrival_rate(labelled: Bools, in_band: Bools) -> float:
     """The boundary arrival rate (BAR): the labelled share of the boundary region."""
-    return float(np.count_nonzero(labelled & in_band) / max(np.count_nonzero(in_band), 1))
+    return float(labelled[in_band].mean()) if in_band.any() else 0.0
 
 
 def new_seeds(

@@ -138,8 +138,7 @@ class _Spread:
 def _prior_odds(boundaries: Boundaries) -> Floats:
     """Low for large surfaces: had they a class, they would likely hold a click of their own."""
     size = (boundaries.area / 0.01) ** 0.24 / boundaries.surface_area**0.3
-    odds: Floats = size * np.exp(-1.5 * boundaries.structure)
-    return odds
+    return size * np.exp(-1.5 * boundaries.structure)
 
 
 @kernel
