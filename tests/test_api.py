@@ -69,7 +69,8 @@ def test_a_lone_click_keeps_to_its_class(prepared, scan, name):
         nearest(cloud.coord[own], np.quantile(cloud.coord[own], 0.7, axis=0))
     ]
     labelled = prepared.label([point], [name]).label == 0
-    assert labelled[own].mean() > 0.2
+    # A chair is many small faces, and the clicked one is all that a lone click vouches for.
+    assert labelled[own].mean() > (0.05 if name == "chair" else 0.5)
     assert (truth.segment[labelled] == CLASSES.index(name)).mean() > 0.9
 
 

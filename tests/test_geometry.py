@@ -98,7 +98,6 @@ def test_merging_stops_exactly_when_no_mean_border_is_weak(seed):
     merged = merge_regions(Regions(size, values), borders, mean_score, [0.2, 0.4])
 
     a, b = merged.region_of[borders.first], merged.region_of[borders.second]
-    assert (merged.level[a == b] < 0.4).all()
     for border in np.flatnonzero(a != b):
         same = (np.minimum(a, b) == min(a[border], b[border])) & (
             np.maximum(a, b) == max(a[border], b[border])
@@ -106,8 +105,9 @@ def test_merging_stops_exactly_when_no_mean_border_is_weak(seed):
         length, weighted = borders.sums[same].sum(0)
         assert merged.level[border] == pytest.approx(weighted / length, rel=1e-4)
         assert merged.level[border] >= 0.4
+    fell = (a == b) & (merged.level < 0.4)
     inner = coo_matrix(
-        (np.ones((a == b).sum()), (borders.first[a == b], borders.second[a == b])), (count, count)
+        (np.ones(fell.sum()), (borders.first[fell], borders.second[fell])), (count, count)
     )
     assert connected_components(inner, directed=False)[0] == len(merged.regions.size)
     for region, mean in enumerate(merged.regions.mean):

@@ -31,7 +31,7 @@ class Crossings(NamedTuple):
 
     near: Ints
     far: Ints
-    rank: Ints  # the far node's place among the neighbours of the node that lists it
+    place: Ints  # in the flattened neighbour table
     contact: Ints
 
 
@@ -39,7 +39,7 @@ def measure_contacts(
     graph: Graph, node_normal: Floats, patch_of: Ints, patch_normal: Floats, votes: Floats
 ) -> tuple[Contacts, Crossings]:
     """`votes` are those of `votes.vote`."""
-    near, far, rank = _crossing_links(graph.neighbours, patch_of)
+    near, far, place = _crossing_links(graph.neighbours, patch_of)
     ones = np.ones(len(near), np.float32)
     borders, contact = join_borders(Borders(near, far, ones[:, None]), patch_of, len(patch_normal))
     measures = _measure(
@@ -48,20 +48,20 @@ def measure_contacts(
     mean, links = group_means(measures, ones, contact, len(borders.first))
     vectors = mean[:, 0:3], mean[:, 3:6], mean[:, 6:9]
     contacts = Contacts(borders.first, borders.second, links, *vectors, *mean[:, 9:].T)
-    return contacts, Crossings(near, far, rank, contact)
+    return contacts, Crossings(near, far, place, contact)
 
 
 @kernel
 def _crossing_links(neighbours: Ints, patch_of: Ints) -> tuple[Ints, Ints, Ints]:
     near, far = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
-    ranks, count = np.empty(neighbours.size, np.uint8), 0
+    places, count = np.empty(neighbours.size, np.int64), 0
     for i in range(len(neighbours)):
         for rank in range(neighbours.shape[1]):
             j = neighbours[i, rank]
             near[count] = i if patch_of[i] < patch_of[j] else j
-            far[count], ranks[count] = i + j - near[count], rank
+            far[count], places[count] = i + j - near[count], i * neighbours.shape[1] + rank
             count += patch_of[i] != patch_of[j]
-    return near[:count], far[:count], ranks[:count]
+    return near[:count], far[:count], places[:count]
 
 
 @kernel

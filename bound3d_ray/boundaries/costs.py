@@ -25,6 +25,9 @@ def contact_costs(
 ) -> Floats:
     cost = _shape_cost(patches, surfaces, contacts, creases)
     cost += _colour_cost(patches, surfaces, contacts)
+    # Either cue alone is common within one object. Together they mark even a small thing's foot.
+    tint = patches.colour[contacts.first] - patches.colour[contacts.second]
+    cost += tint**2 @ [3, 9, 9] * creases.concavity**2
     # Views that see a border but no seam on it make it cheaper; one view is half believed.
     cost *= np.exp(
         (_SEAM_PREMIUM * contacts.marked - _SEEN_DISCOUNT * contacts.seen) / (contacts.seen + 1)

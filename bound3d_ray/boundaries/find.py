@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
 from bound3d_ray.boundaries.contacts import measure_contacts
 from bound3d_ray.boundaries.costs import contact_costs, gap_costs
 from bound3d_ray.boundaries.creases import measure_creases
@@ -21,7 +21,7 @@ from bound3d_ray.geometry.normals import fit_planes, sharpen_normals
 from bound3d_ray.settings import Settings
 
 _ADJOINING = 4  # a node is on a border if one of this many nearest neighbours is across it
-_RIM_SHIFT = 0.42  # point spacings by which a rim's neighbourhoods lean to one side
+_RIM_SHIFT = 0.25  # point spacings by which a rim's neighbourhoods lean to one side
 _LEAST_VOTES = 2
 
 
@@ -29,6 +29,7 @@ class Boundaries(NamedTuple):
     """All that propagation needs besides the graph. None of it depends on the clicks."""
 
     on_boundary: Bools  # (M,)
+    blocked: Bytes  # (M, K / 8) a bit for each neighbour that lies across a boundary
     distance: Floats  # (M,) metres to a boundary point, infinite in the core
     patch_of: Ints  # (M,)
     centre: Floats  # (P, 3)
@@ -62,7 +63,9 @@ def find_boundaries(graph: Graph, views: Iterable[EdgeView], settings: Settings)
     on_boundary |= (outlined >= _LEAST_VOTES) & (2 * outlined > seen)
     is_crease = creases.angle > np.radians(settings.boundaries.crease_angle)
     stops = (is_crease | (cost >= settings.boundaries.threshold))[links.contact]
-    stops &= links.rank < _ADJOINING
+    blocked = np.zeros(graph.neighbours.shape, np.bool_)
+    blocked.ravel()[links.place[stops]] = True
+    stops &= links.place % blocked.shape[1] < _ADJOINING
     on_boundary[links.near[stops]] = on_boundary[links.far[stops]] = True
     distance = np.zeros(len(on_boundary), np.float32)
     _, distance[~on_boundary] = nearest_within(
@@ -70,6 +73,7 @@ def find_boundaries(graph: Graph, views: Iterable[EdgeView], settings: Settings)
     )
     return Boundaries(
         on_boundary,
+        np.packbits(blocked, 1, bitorder="little"),
         distance,
         *patches,
         surfaces.of_patch,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
 from bound3d_ray.geometry.graph import Graph
 from bound3d_ray.geometry.grid import Grid, build_grid, points_around, scramble
 from bound3d_ray.geometry.vectors import Vector, advance, dot, minus, offset, row, unit
@@ -20,6 +20,7 @@ class Terrain(NamedTuple):
     neighbours: Ints
     spacing: Floats
     on_boundary: Bools
+    blocked: Bytes
 
 
 class _Rules(NamedTuple):
@@ -30,8 +31,10 @@ class _Rules(NamedTuple):
 
 
 class RayCaster:
-    def __init__(self, graph: Graph, on_boundary: Bools, settings: RaySettings, seed: int) -> None:
-        self._terrain = Terrain(graph.coord, graph.neighbours, graph.spacing, on_boundary)
+    def __init__(
+        self, graph: Graph, on_boundary: Bools, blocked: Bytes, settings: RaySettings, seed: int
+    ) -> None:
+        self._terrain = Terrain(graph.coord, graph.neighbours, graph.spacing, on_boundary, blocked)
         self._ends = np.flatnonzero(on_boundary)
         self._grid = build_grid(graph.coord[self._ends], settings.reach)
         self._settings, self._seed = settings, seed
@@ -112,7 +115,7 @@ def _aim(
 
 @kernel
 def _cast(terrain: Terrain, seeds: Sources, targets: Ints, rules: _Rules, claims: Claims) -> None:
-    coord, neighbours, spacing, on_boundary = terrain
+    coord, neighbours, spacing, on_boundary, blocked = terrain
     labels, costs = claims
     visited = np.empty(4096, np.int32)
     for s in range(len(targets)):
@@ -133,9 +136,18 @@ def _cast(terrain: Terrain, seeds: Sources, targets: Ints, rules: _Rules, claims
                     inside = (0 <= along <= length - rules.stop_short) & (
                         squared - along**2 <= radius**2
                     )
-                    if inside and not on_boundary[j]:
+                    if (
+                        inside
+                        and not on_boundary[j]
+                        and (slot < 0 or not _bit(blocked, node, slot))
+                    ):
                         cost = seeds.cost[s] + int(np.sqrt(squared) * (_COST_PER_METRE / COST_UNIT))
                         offer(labels, costs, j, label, cost)
+
+
+@kernel
+def _bit(packed: Bytes, node: int, slot: int) -> bool:
+    return packed[node, slot >> 3] >> (slot & 7) & 1 == 1
 
 
 @kernel
@@ -146,7 +158,7 @@ def _march(
 
     Returns how many nodes it lists in `visited` and how far it got; none if it left the surface.
     """
-    coord, neighbours, spacing, on_boundary = terrain
+    coord, neighbours, spacing, on_boundary, blocked = terrain
     node, steps, travelled = int(seed), 0, 0.0
     while travelled < length and steps < len(visited):
         visited[steps] = node
@@ -155,7 +167,7 @@ def _march(
         sample = advance(row(coord, seed), direction, travelled)
         while True:
             gap = minus(row(coord, node), sample)
-            nearest, least = node, dot(gap, gap)
+            nearest, least = -1, dot(gap, gap)
             bound = (rules.density_radius * spacing[node]) ** 2
             support = int(least <= bound)
             for slot in range(neighbours.shape[1]):
@@ -163,11 +175,11 @@ def _march(
                 gap = minus(row(coord, j), sample)
                 support += (dot(gap, gap) <= bound) & (j != node)
                 if dot(gap, gap) < least:
-                    nearest, least = j, dot(gap, gap)
-            if nearest == node:
+                    nearest, least = slot, dot(gap, gap)
+            if nearest < 0:
                 break
-            node = nearest
-            if on_boundary[node]:
+            crosses, node = _bit(blocked, node, nearest), neighbours[node, nearest]
+            if crosses or on_boundary[node]:
                 return steps, min(travelled, dot(offset(coord, seed, node), direction))
         if support < rules.density_count:
             return 0, 0.0

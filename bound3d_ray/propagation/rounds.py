@@ -20,6 +20,7 @@ from bound3d_ray.settings import Settings
 # With few classes clicked, most objects have no click to defend them, so labels reach less far.
 _CLASSES_FOR_FULL_REACH = 5
 _DISSENT_WEIGHT = 0.15  # confidence lost by a node whose close neighbours all have another class
+_RAY_DISCOUNT = 3  # most times by which rays lower the cost that the clicks alone gave a patch
 _CLEAR_LEAD = 4  # times the leader's cost that its nearest rival pays
 
 
@@ -100,13 +101,16 @@ class _Spread:
         self.reach = settings.fill.reach * min(classes / _CLASSES_FOR_FULL_REACH, 1) ** 0.7
         self.clicks, clicked_patches = click_sources(graph, boundaries, points, labels)
         self.by_ray = no_claims(len(graph.coord))
-        self._rays = RayCaster(graph, boundaries.on_boundary, settings.rays, settings.seed)
+        self._rays = RayCaster(
+            graph, boundaries.on_boundary, boundaries.blocked, settings.rays, settings.seed
+        )
         self._settings, self._neighbours = settings.fill, graph.neighbours
         if settings.fill.enabled:
             self._patch_of = boundaries.patch_of
             self._routes = both_ways(boundaries.first, boundaries.second, boundaries.cost, patches)
             self._by_fill = no_claims(patches)
             fill(self._routes, clicked_patches, self._by_fill)
+            self._least_cost = self._by_fill.cost[:, 0] // _RAY_DISCOUNT
             self._shared = SharedPatches(graph.coord, boundaries.patch_of, self.clicks)
             self._likeness = Likeness(boundaries)
             self._prior = _prior_odds(boundaries)[:, None]
@@ -132,7 +136,8 @@ class _Spread:
         patch, label = self._patch_of[hit], self.by_ray.label[hit, 0]
         leader, cost = self._by_fill.label[:, 0], self._by_fill.cost
         clear = (cost[:, 1] > _CLEAR_LEAD * cost[:, 0])[patch] & (leader[patch] == label)
-        return Sources(patch[clear], label[clear], self.by_ray.cost[hit[clear], 0])
+        arrival = np.maximum(self.by_ray.cost[hit, 0], self._least_cost[patch])
+        return Sources(patch[clear], label[clear], arrival[clear])
 
 
 def _prior_odds(boundaries: Boundaries) -> Floats:
