@@ -17,7 +17,7 @@ class CloudSettings:
         0.03, "Cell size that clouds are thinned to, in metres", ge=0.005, le=0.2
     )
     neighbours: int = setting(16, "Neighbours of each thinned point", ge=8, le=48)
-    patch_contrast: float = setting(0.06, "Contrast that keeps two patches apart", gt=0)
+    patch_contrast: float = setting(0.08, "Contrast that keeps two patches apart", gt=0)
     surface_bend: float = setting(0.55, "Bend that keeps two surfaces apart", gt=0)
     largest_gap: float = setting(
         1.5, "Widest hole that labels cross within one plane, in metres", ge=0, le=3
@@ -33,8 +33,8 @@ class ViewSettings:
     )
     max_depth: float = setting(5.0, "Depth beyond which pixels are ignored, in metres", gt=0)
     depth_jump: float = setting(0.04, "Least step in log depth that is an occlusion", gt=0)
-    canny_low: float = setting(75.0, "Canny's lower threshold", ge=0)
-    canny_high: float = setting(200.0, "Canny's upper threshold", ge=0)
+    canny_low: float = setting(85.0, "Canny's lower threshold", ge=0)
+    canny_high: float = setting(220.0, "Canny's upper threshold", ge=0)
     edge_tolerance: int = setting(
         3, "How far colour and depth edges may lie apart, in pixels at width 320", ge=0, le=20
     )

@@ -2,9 +2,6 @@
 # The authors' radii were metres at S3DIS's density; here they follow the point spacing.
 fill:
   enabled: false
-views:
-  canny_low: 85
-  canny_high: 220
 boundaries:
   band: 0.25
 rays:

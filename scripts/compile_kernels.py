@@ -4,8 +4,10 @@ import numpy as np
 
 from bound3d_ray.api import Pinhole, PreparedCloud, View
 
-print("Compiling the kernels; this takes about a minute")
-floor = np.random.default_rng(0).uniform(0, [1, 1, 0], (2000, 3)).astype(np.float32)
+print("Compiling the kernels; this takes about half a minute")
+floor = np.random.default_rng(0).uniform(0, [1, 1, 0], (2000, 3))
 camera, colour = Pinhole(40, 40, 20, 15), np.zeros((30, 40, 3), np.uint8)
 view = View(np.eye(4), colour, camera, np.full((30, 40), 1000, np.uint16), camera)
-PreparedCloud(np.vstack([floor, floor[:, ::-1]]), views=[view]).label([0, 2000], ["floor", "wall"])
+for precision in (np.float32, np.float64):
+    corner = np.vstack([floor, floor[:, ::-1]], dtype=precision)
+    PreparedCloud(corner, views=[view]).label([0, 2000], ["floor", "wall"])

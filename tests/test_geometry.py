@@ -86,6 +86,11 @@ def test_other_units_are_refused(scan, scale):
         graph_of(scan[0].coord * scale)
 
 
+def test_survey_coordinates_that_float32_has_ruined_are_refused(scan):
+    with pytest.raises(InputError, match="rounds positions to 0.031 m"):
+        graph_of(scan[0].coord + np.float32(500_000))
+
+
 @given(seeds)
 def test_merging_stops_exactly_when_no_mean_border_is_weak(seed):
     random, count = np.random.default_rng(seed), 40

@@ -12,7 +12,7 @@ from bound3d_ray.settings import ViewSettings
 
 # An edge pixel's flags.
 OUTLINE = 1  # a colour edge at a depth jump, or any crease: where the surface ends or turns
-SEAM = 2  # a colour edge or a concave crease: where two objects may touch
+SEAM = 2  # a concave crease: where two objects may touch
 
 _WORKING_WIDTH = 320  # a pixel is then about a centimetre at three metres
 _SHADOW_WIDTH = 4  # pixels without depth that an occlusion may span
@@ -41,7 +41,6 @@ def find_edges(view: View, settings: ViewSettings) -> EdgeView:
     smooth = (depth > 0) & ~near_side & ~far_side
     edges = find_creases(depth, smooth, camera, settings)
     edges |= (near_side & (near_colour_edge > 0)) * np.uint8(OUTLINE)
-    edges |= (smooth & (canny > 0)) * np.uint8(SEAM)
     return EdgeView(view.pose, camera, depth, colour, edges)
 
 

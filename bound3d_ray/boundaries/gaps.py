@@ -58,8 +58,8 @@ def _nearest_coplanar(
             for c in range(candidates):
                 j = around[c]
                 other = surface[j]
-                aligned = dot(row(normal, own), row(normal, other)) > _LEAST_ALIGNMENT
-                if not aligned or (area[other], other) <= (area[own], own):
+                larger = (area[other] > area[own]) | (area[other] == area[own]) & (other > own)
+                if not larger & (dot(row(normal, own), row(normal, other)) > _LEAST_ALIGNMENT):
                     continue
                 span = offset(samples, i, j)
                 distance = np.sqrt(dot(span, span))

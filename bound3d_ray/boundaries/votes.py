@@ -11,7 +11,7 @@ from bound3d_ray.scene import Pinhole
 
 _DEPTH_TOLERANCE = 0.04  # metres, plus the share below of the depth
 _DEPTH_TOLERANCE_SHARE = 0.015
-_EDGE_RADIUS = 0.025  # metres from a node to an edge that votes for it
+_EDGE_RADIUS = 0.04  # metres from a node to an edge that votes for it
 _WIDEST_SEARCH = 12  # pixels
 
 

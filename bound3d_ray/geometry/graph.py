@@ -20,8 +20,9 @@ _FARTHEST_POINT = 5000.0
 _FARTHEST_NEIGHBOUR = 0.5
 _TALLEST_SCAN = 100.0
 _SMALLEST_SCAN = 0.2
+_COARSEST_STEP = 0.01
 
-CLOSE_NEIGHBOURS = 8  # the nearest few, which touch a node rather than merely surround it
+CLOSE_NEIGHBOURS = 6  # the nearest few, which touch a node rather than merely surround it
 
 
 class Graph(NamedTuple):
@@ -85,7 +86,7 @@ def _shift(coord: Floats, origin: Floats, local: Floats) -> None:
 
 
 def _middle(coord: Floats) -> Floats:
-    """The median along each axis, after checking that the scan's size fits metres."""
+    """The median along each axis, after checking that the numbers can be metres."""
     finite = np.isfinite(coord[:, 0]) & np.isfinite(coord[:, 1]) & np.isfinite(coord[:, 2])
     if not finite.any():
         raise InputError("the scan has no finite point")
@@ -99,6 +100,12 @@ def _middle(coord: Floats) -> Floats:
     if extent[2] > _TALLEST_SCAN or not _SMALLEST_SCAN <= extent.max() <= _FARTHEST_POINT:
         size = " x ".join(f"{length:.4g}" for length in extent)
         raise InputError(f"the scan is not in metres: most of it spans {size} units")
+    step = np.spacing(np.abs(middle).max().astype(coord.dtype))
+    if step > _COARSEST_STEP:
+        raise InputError(
+            f"this far from the origin, {coord.dtype} rounds positions to {step:.2g} m; "
+            "export the scan with doubles"
+        )
     return middle
 
 

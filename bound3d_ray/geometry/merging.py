@@ -12,6 +12,7 @@ from bound3d_ray.geometry.groups import group_means, group_members
 # A region this many times its neighbour's size absorbs it without choosing it in return.
 # Otherwise a floor would take one round for each scrap around it.
 _ABSORBING_RATIO = 16
+_NEGLIGIBLE = 0.1  # share of the limit below which a border needs no choice in return either
 
 
 class Regions(NamedTuple):
@@ -92,6 +93,7 @@ def choose_groups(
             other = first[border] + second[border] - region
             smaller = size[region] < size[other] or (size[region] == size[other] and region > other)
             absorbed = _ABSORBING_RATIO * size[region] <= size[other]
+            absorbed |= score[border] < _NEGLIGIBLE * limit
             if smaller and (absorbed or crossed[other] == border):
                 host[region] = other
     group, count = np.full(len(size), -1, np.int32), 0

@@ -5,7 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 
-from bound3d_ray.arrays import Bytes, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
 from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.geometry.graph import Graph
 from bound3d_ray.scene import Labels, Origin
@@ -15,6 +15,7 @@ _LEGEND_WIDTH, _LEGEND_ROW = 170, 18
 _PITCH, _YAWS = 0.85, (0.6, 0.6 + np.pi)  # radians
 _UNLABELLED = (205, 205, 205)
 _MOST_MARKED = 500
+_LEAST_SHOWN = 0.15
 
 
 def class_colour(index: int) -> tuple[int, int, int]:
@@ -44,11 +45,12 @@ def draw_labels(
         scale = float(((room - 2 * _MARGIN) / np.maximum(high - low, 0.1)).min())
         placed[:2] = placed[:2] * scale + (room / 2 - scale * (low + high) / 2)[:, None]
         facing = -(boundaries.normal @ ahead.astype(np.float32))[boundaries.patch_of]
+        # Leaving out the surfaces that face away opens the room like a doll's house.
+        shown = (facing > 0) | (np.mean(facing > 0) < _LEAST_SHOWN)
         canvas = np.full((_HEIGHT, _WIDTH, 3), 255, np.uint8)
-        _splat(
-            placed, graph.spacing * scale, facing, node_label, np.array(colours, np.uint8), canvas
-        )
-        for node in clicks if len(clicks) <= _MOST_MARKED else ():
+        palette = np.array(colours, np.uint8)
+        _splat(placed, graph.spacing * scale, shown, facing, node_label, palette, canvas)
+        for node in clicks[shown[clicks]] if len(clicks) <= _MOST_MARKED else ():
             centre = int(placed[0, node]), int(placed[1, node])
             cv2.circle(canvas, centre, 4, (0, 0, 0), -1, cv2.LINE_AA)
             cv2.circle(canvas, centre, 3, colours[node_label[node]], -1, cv2.LINE_AA)
@@ -64,13 +66,20 @@ def draw_labels(
 
 @kernel
 def _splat(
-    placed: Floats, size: Floats, facing: Floats, label: Ints, colours: Bytes, canvas: Bytes
+    placed: Floats,
+    size: Floats,
+    shown: Bools,
+    facing: Floats,
+    label: Ints,
+    colours: Bytes,
+    canvas: Bytes,
 ) -> None:
     height, width = canvas.shape[:2]
     nearest = np.full((height, width), np.inf, np.float32)
     for i in range(placed.shape[1]):
-        # Surfaces that face away go behind all others, which opens the room like a doll's house.
-        depth = placed[2, i] if facing[i] > 0 else 1e4 - placed[2, i]
+        if not shown[i]:
+            continue
+        depth = placed[2, i]
         radius, shade = min(0.8 * size[i], 8) + 0.3, 0.65 + 0.35 * abs(facing[i])
         left, right = int(placed[0, i] - radius + 0.5), int(placed[0, i] + radius + 0.5)
         top, bottom = int(placed[1, i] - radius + 0.5), int(placed[1, i] + radius + 0.5)
