@@ -41,7 +41,7 @@ class ViewSettings:
     crease_angle: float = setting(35.0, "Least bend that is a crease, in degrees", gt=0, le=90)
     normal_radius: float = setting(0.025, "Reach of a pixel's normal, in metres", gt=0, le=0.5)
     fusion_voxel: float = setting(
-        0.02, "Cell size for fusing frames into a cloud, in metres", ge=0.005, le=0.2
+        0.025, "Cell size for fusing frames into a cloud, in metres", ge=0.005, le=0.2
     )
 
 

@@ -16,8 +16,8 @@ from bound3d_ray.geometry.merging import Borders, Regions, mean_score, merge_reg
 
 _LEAST_COST = 2e-4
 _WHOLE_BORDER_WEIGHT = 0.6
-_SEEN_DISCOUNT = 0.3
-_SEAM_PREMIUM = 2.5
+_SEEN_DISCOUNT = 0.5
+_SEAM_PREMIUM = 3.0
 
 
 def contact_costs(

@@ -22,7 +22,7 @@ from bound3d_ray.store.label_store import SceneRecord
 Outcome = SceneRecord | Failure
 
 _SMALL_TASK_BYTES = 1 << 29
-_BYTES_PER_SCAN_BYTE = 16
+_BYTES_PER_SCAN_BYTE = 24
 _FUSION_BYTES = 1 << 31
 _RECOUNT_SECONDS = 5
 
