@@ -76,7 +76,7 @@ class FillSettings:
 @dataclass(frozen=True)
 class RoundSettings:
     maximum: int = setting(3, "Most rounds for a scene", ge=1, le=100)
-    min_gain: float = setting(0.02, "Growth of the arrival rate that earns another round", ge=0)
+    min_gain: float = setting(0.001, "Growth of the arrival rate that earns another round", ge=0)
     boundary_threshold: float = setting(
         0.86, "Confidence that a label needs in the boundary region", ge=0, le=1
     )

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from bound3d_ray.api import UNLABELLED, InputError, PreparedCloud, Settings
 from bound3d_ray.labelling.budgets import Budget, draw_clicks
@@ -32,8 +34,8 @@ def as_truth(result):
 
 def coverage_and_purity(result, truth):
     label, known = as_truth(result), truth.segment >= 0
-    given = known & (label >= 0)
-    return given.sum() / known.sum(), (label == truth.segment)[given].mean()
+    judged = known & (label >= 0)
+    return judged.sum() / known.sum(), (label == truth.segment)[judged].mean()
 
 
 def test_one_click_an_object_labels_the_room_and_leaves_the_unclicked(prepared, scan):
@@ -135,6 +137,19 @@ def test_clicks_that_cannot_be_placed_are_named(prepared, scan):
     assert sorted(result.left_out) == [1, 2, 3]
     with pytest.raises(InputError, match="no usable click"):
         prepared.label([10**9], ["a"])
+
+
+@given(st.integers(0, 2**32), st.integers(1, 300), st.sampled_from([0.0, 0.3, 2.0]), st.booleans())
+def test_degenerate_clouds_keep_their_clicks_or_are_refused(seed, count, width, on_a_lattice):
+    random = np.random.default_rng(seed)
+    coord = random.uniform(0, [1, width, width * random.integers(2)], (count, 3))
+    try:
+        cloud = PreparedCloud(coord.round(1) if on_a_lattice else coord)
+    except InputError:
+        assume(False)
+    result = cloud.label([0, count - 1], ["a", "b"])
+    assert result.label[[0, -1]].tolist() == [0, 1]
+    assert ((result.confidence >= 0) & (result.confidence <= 1)).all()
 
 
 def test_the_method_imports_no_platform():

@@ -37,6 +37,13 @@ def test_scenes_are_named_by_their_path(tmp_path):
     assert list(find_scans(f"{root}/cap")) == ["cap"]
 
 
+def test_a_scannet_folder_keeps_its_name_without_its_frames(tmp_path):
+    root = tree(
+        tmp_path, "s1/s1_vh_clean_2.ply", "s1/s1_vh_clean_2.labels.ply", "s1/s1_vh_clean.ply"
+    )
+    assert list(find_scans(root)) == list(find_scans(f"{root}/s1")) == ["s1"]
+
+
 def test_links_are_followed_but_not_in_circles(tmp_path):
     tree(tmp_path, "elsewhere/a.ply", "scans/b.ply")
     os.symlink(tmp_path / "elsewhere", tmp_path / "scans/linked")

@@ -65,7 +65,7 @@ def find_boundaries(graph: Graph, views: Iterable[EdgeView], settings: Settings)
     stops = (is_crease | (cost >= settings.boundaries.threshold))[links.contact]
     blocked = np.zeros(graph.neighbours.shape, np.bool_)
     blocked.ravel()[links.place[stops]] = True
-    stops &= links.place % blocked.shape[1] < _ADJOINING
+    stops &= links.place % graph.neighbours.shape[1] < _ADJOINING
     on_boundary[links.near[stops]] = on_boundary[links.far[stops]] = True
     distance = np.zeros(len(on_boundary), np.float32)
     _, distance[~on_boundary] = nearest_within(

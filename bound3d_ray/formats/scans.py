@@ -58,14 +58,18 @@ def recognise(root: str, files: dict[str, Entry]) -> Iterator[Scan]:
             clouds[folder][relative[: -len(".ply")] or PurePosixPath(root).stem] = entry
         elif kind.lower() in _FRAME_FOLDERS:
             frames[parent][f"{kind}/{file}"] = entry
-    for folder, own in frames.items():
-        if len({path.split("/")[0].lower() for path in own}) > 1:
-            beside = list(clouds.pop(folder, {}).values())
-            meshes = [entry for entry in beside if entry.path.endswith(_SCANNET_MESH)]
-            path = f"{root}/{folder}".rstrip("/")
-            yield Scan(folder or PurePosixPath(root).name, path, meshes or beside, own)
-    for named in clouds.values():
-        yield from (Scan(name, entry.path, [entry], {}) for name, entry in named.items())
+    for folder in sorted(frames.keys() | clouds.keys()):
+        path = f"{root}/{folder}".rstrip("/")
+        name, beside = folder or PurePosixPath(root).name, list(clouds[folder].values())
+        meshes = [entry for entry in beside if entry.path.endswith(_SCANNET_MESH)]
+        if len({file.split("/")[0].lower() for file in frames[folder]}) > 1:
+            yield Scan(name, path, meshes or beside, frames[folder])
+        elif [entry.path for entry in meshes] == [
+            f"{path}/{PurePosixPath(path).name}{_SCANNET_MESH}"
+        ]:
+            yield Scan(name, meshes[0].path, meshes, {})
+        else:
+            yield from (Scan(own, entry.path, [entry], {}) for own, entry in clouds[folder].items())
 
 
 class SceneNames:

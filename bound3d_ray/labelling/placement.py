@@ -10,7 +10,7 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.geometry.graph import Graph, to_local
 from bound3d_ray.geometry.neighbours import nearest_within
-from bound3d_ray.propagation.fill import MOST_CLASSES
+from bound3d_ray.propagation.race import MOST_CLASSES
 from bound3d_ray.scene import View
 
 

@@ -1,5 +1,7 @@
 """Clicks as sources, trusted less where they may lie on the wrong side of an edge."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -17,10 +19,12 @@ _NEXT_PATCH = 0.12  # for a patch that the click only adjoins
 _ADJOINING = 12
 
 
-def click_sources(
-    graph: Graph, boundaries: Boundaries, points: Ints, labels: Ints
-) -> tuple[Sources, Sources]:
-    """The clicks as nodes to cast rays from, and as patches to fill from."""
+class ClickSources(NamedTuple):
+    nodes: Sources  # to cast rays from
+    patches: Sources  # to fill from
+
+
+def click_sources(graph: Graph, boundaries: Boundaries, points: Ints, labels: Ints) -> ClickSources:
     nodes = graph.node_of_point[points]
     patches = boundaries.patch_of[np.column_stack([nodes, graph.neighbours[nodes, :_ADJOINING]])]
     surfaces = boundaries.surface_of[patches]
@@ -33,7 +37,7 @@ def click_sources(
         + _PER_COLOUR_DIFFERENCE * np.linalg.norm(tint, axis=2)
         + _NEXT_PATCH * (patches != patches[:, :1])
     )
-    return (
+    return ClickSources(
         Sources(nodes, labels, cost[:, 0].copy()),
         Sources(patches.ravel(), np.repeat(labels, patches.shape[1]), cost.ravel()),
     )

@@ -1,51 +1,76 @@
-"""Classes race from patch to patch, paying for each border that they cross."""
-
-import heapq
-from typing import NamedTuple
+"""The fill across rounds: from clicks and rays to a class and a confidence for each node."""
 
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, kernel
-from bound3d_ray.geometry.groups import group_members
-from bound3d_ray.propagation.claims import SLOTS, Claims, Sources, offer, whole_costs
+from bound3d_ray.boundaries.find import Boundaries
+from bound3d_ray.geometry.graph import CLOSE_NEIGHBOURS, Graph
+from bound3d_ray.propagation.claims import Claims, Sources, no_claims, shares
+from bound3d_ray.propagation.clicks import ClickSources, SharedPatches
+from bound3d_ray.propagation.likeness import Likeness
+from bound3d_ray.propagation.race import both_ways, race
+from bound3d_ray.scene import UNLABELLED
 
-MOST_CLASSES = 1 << 12  # a heap entry packs a cost, a class and a patch into one integer
+_DISSENT_WEIGHT = 0.15  # confidence lost by a node whose close neighbours all have another class
+_RAY_DISCOUNT = 3  # most times by which rays lower the cost that the clicks alone gave a patch
+_CLEAR_LEAD = 4  # times the leader's cost that its nearest rival pays
 
 
-class Routes(NamedTuple):
-    """The links that leave patch `p` are `start[p]:start[p + 1]`."""
+class SurfaceFill:
+    def __init__(
+        self,
+        graph: Graph,
+        boundaries: Boundaries,
+        clicks: ClickSources,
+        reach: float,
+        likeness_weight: float,
+    ) -> None:
+        patches = len(boundaries.area)
+        self._neighbours, self._patch_of = graph.neighbours, boundaries.patch_of
+        self._reach, self._likeness_weight = reach, likeness_weight
+        self._routes = both_ways(boundaries.first, boundaries.second, boundaries.cost, patches)
+        self._claims = no_claims(patches)
+        race(self._routes, clicks.patches, self._claims)
+        self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
+        self._shared = SharedPatches(graph.coord, boundaries.patch_of, clicks.nodes)
+        self._likeness, self._prior = Likeness(boundaries), _prior_odds(boundaries)[:, None]
+        self._last_round: tuple[Ints, Floats] | None = None
 
-    start: Ints
-    target: Ints
-    cost: Ints
+    def advance(self, by_ray: Claims) -> tuple[Ints, Floats]:
+        """Each node's best class, trusted or not, and its confidence."""
+        race(self._routes, self._uncontested(by_ray), self._claims)
+        claimed = self._claims.label
+        likeness = self._likeness.ratios(*self._last_round, claimed) if self._last_round else 1.0
+        share = shares(self._claims, self._reach, self._prior * likeness**self._likeness_weight)
+        self._last_round = claimed.copy(), share
+        best = np.arange(len(share)), share.argmax(1)
+        label, confidence = claimed[best][self._patch_of], share[best][self._patch_of]
+        self._shared.divide(claimed, share, label, confidence)
+        return label, confidence * (1 - _DISSENT_WEIGHT * _dissent(label, self._neighbours))
+
+    def _uncontested(self, by_ray: Claims) -> Sources:
+        """Rays cross faint borders for nothing, so they may extend a clear lead but not win one."""
+        hit = np.flatnonzero(by_ray.label[:, 0] != UNLABELLED)
+        patch, label = self._patch_of[hit], by_ray.label[hit, 0]
+        leader, cost = self._claims.label[:, 0], self._claims.cost
+        clear = (cost[:, 1] > _CLEAR_LEAD * cost[:, 0])[patch] & (leader[patch] == label)
+        arrival = np.maximum(by_ray.cost[hit, 0], self._least_cost[patch])
+        return Sources(patch[clear], label[clear], arrival[clear])
 
 
-def both_ways(first: Ints, second: Ints, cost: Floats, count: int) -> Routes:
-    start, order = group_members(np.concatenate([first, second]), count)
-    return Routes(
-        start, np.concatenate([second, first])[order], np.tile(whole_costs(cost), 2)[order]
-    )
+def _prior_odds(boundaries: Boundaries) -> Floats:
+    """Low for large surfaces: had they a class, they would likely hold a click of their own."""
+    size = (boundaries.area / 0.01) ** 0.24 / boundaries.surface_area**0.3
+    return size * np.exp(-1.5 * boundaries.structure)
 
 
 @kernel
-def fill(routes: Routes, sources: Sources, claims: Claims) -> None:
-    """Lowers `claims` to the cheapest paths from `sources`: a fixed point, unique in any order."""
-    start, target, toll = routes
-    labels, costs = claims
-    heap = [0 for _ in range(0)]  # Numba reads the type of an empty list from this
-    for s in range(len(sources.place)):
-        patch, label, cost = sources.place[s], int(sources.label[s]), int(sources.cost[s])
-        if offer(labels, costs, patch, label, cost):
-            heapq.heappush(heap, cost << 44 | label << 32 | patch)
-    while heap:
-        entry = heapq.heappop(heap)
-        patch, label, cost = entry & 0xFFFFFFFF, entry >> 32 & MOST_CLASSES - 1, entry >> 44
-        current = False
-        for slot in range(SLOTS):
-            current |= (labels[patch, slot] == label) & (costs[patch, slot] == cost)
-        if not current:
-            continue
-        for link in range(start[patch], start[patch + 1]):
-            onward, total = target[link], cost + toll[link]
-            if total <= costs[onward, SLOTS - 1] and offer(labels, costs, onward, label, total):
-                heapq.heappush(heap, total << 44 | label << 32 | onward)
+def _dissent(label: Ints, neighbours: Ints) -> Floats:
+    """The share of each node's close neighbours that have another class."""
+    share = np.empty(len(label), np.float32)
+    for i in range(len(label)):
+        others = 0
+        for slot in range(CLOSE_NEIGHBOURS):
+            others += label[neighbours[i, slot]] != label[i]
+        share[i] = others / CLOSE_NEIGHBOURS
+    return share

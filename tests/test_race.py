@@ -13,11 +13,11 @@ from bound3d_ray.propagation.claims import (
     shares,
     whole_costs,
 )
-from bound3d_ray.propagation.fill import both_ways, fill
+from bound3d_ray.propagation.race import both_ways, race
 
 
 @given(st.integers(0, 2**32), st.sampled_from([COST_UNIT, 8.0]), st.integers(0, 9))
-def test_fill_equals_all_shortest_paths_however_the_sources_arrive(seed, scale, split):
+def test_the_race_equals_all_shortest_paths_however_the_sources_arrive(seed, scale, split):
     random, count, classes = np.random.default_rng(seed), 25, 6
     first, second = random.integers(count, size=(2, 40), dtype=np.int32)
     cost = scale * random.integers(1, 4, 40)  # few values, so that many paths tie
@@ -26,7 +26,7 @@ def test_fill_equals_all_shortest_paths_however_the_sources_arrive(seed, scale, 
     )
     claims, routes = no_claims(count), both_ways(first, second, cost, count)
     for part in np.split(random.permutation(9), [split]):
-        fill(routes, Sources(*(column[part] for column in sources)), claims)
+        race(routes, Sources(*(column[part] for column in sources)), claims)
 
     path = np.where(np.eye(count), 0, np.inf)
     np.minimum.at(path, (first, second), whole_costs(cost))
