@@ -31,8 +31,8 @@ def find_gaps(coord: Floats, patches: Patches, surfaces: Surfaces, largest: floa
     surface_of = surfaces.of_patch[patches.of_node]
     planar = (surfaces.area > _LEAST_AREA) & (surfaces.flatness > _LEAST_FLATNESS) & (largest > 0)
     nodes = np.flatnonzero(planar[surface_of])
-    cell = hash_cells(coord[nodes], _SAMPLE_SPACING)[1].astype(np.int64)
-    nodes = nodes[np.unique(cell * len(planar) + surface_of[nodes], return_index=True)[1]]
+    cell = hash_cells(coord[nodes], _SAMPLE_SPACING)[1]
+    nodes = nodes[np.unique(surface_of[nodes] * np.int64(len(cell)) + cell, return_index=True)[1]]
     samples, surface = coord[nodes], surface_of[nodes]
     grid = build_grid(samples, max(largest, _SAMPLE_SPACING))
     pairs = _nearest_coplanar(samples, surface, surfaces.normal, surfaces.area, grid)
@@ -48,19 +48,20 @@ def _nearest_coplanar(
     samples: Floats, surface: Ints, normal: Floats, area: Floats, grid: Grid
 ) -> Floats:
     """Rows (sample, sample, distance, offset): from each to up to three larger surfaces."""
-    found, around = np.empty((3 * len(samples), 4)), np.empty(len(samples), np.int32)
-    count = 0
+    found, count = np.empty((3 * len(samples), 4)), 0
+    around, hosts = np.empty(len(samples), np.int32), np.empty(len(samples), np.int32)
     for cell in range(len(grid.keys)):
-        candidates = points_around(grid, grid.keys[cell], around)
+        candidates, own = points_around(grid, grid.keys[cell], around), -1
         for slot in range(grid.start[cell], grid.start[cell + 1]):
             i, begin = grid.order[slot], count
-            own = surface[i]
-            for c in range(candidates):
-                j = around[c]
-                other = surface[j]
-                larger = (area[other] > area[own]) | (area[other] == area[own]) & (other > own)
-                if not larger & (dot(row(normal, own), row(normal, other)) > _LEAST_ALIGNMENT):
-                    continue
+            if surface[i] != own:  # samples come surface by surface, so this is rare
+                own, suitable = surface[i], 0
+                for c in range(candidates):
+                    hosts[suitable], other = around[c], surface[around[c]]
+                    aligned = dot(row(normal, own), row(normal, other)) > _LEAST_ALIGNMENT
+                    suitable += aligned and (area[other], other) > (area[own], own)
+            for c in range(suitable):
+                j, other = hosts[c], surface[hosts[c]]
                 span = offset(samples, i, j)
                 distance = np.sqrt(dot(span, span))
                 off_plane = abs(dot(span, row(normal, other))) / (1 + distance / 2)
