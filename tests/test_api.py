@@ -13,6 +13,7 @@ from bound3d_ray.api import UNLABELLED, InputError, PreparedCloud, Settings
 from bound3d_ray.labelling.budgets import Budget, draw_clicks
 from bound3d_ray.settings import FillSettings, RoundSettings
 from bound3d_ray.synthetic.furniture import CLASSES
+from bound3d_ray.synthetic.room import Room
 from tests.shapes import floor_and_wall, nearest, sheet
 
 
@@ -45,6 +46,16 @@ def test_one_click_an_object_labels_the_room_and_leaves_the_unclicked(prepared, 
     assert coverage > 0.9
     assert purity > 0.99
     assert (result.label[truth.segment < 0] >= 0).mean() < 0.15
+
+
+def test_an_unclicked_object_of_a_rare_colour_joins_no_distant_class():
+    cloud, truth = Room(1).scan()
+    prepared = PreparedCloud(*cloud)
+    points, classes = clicks_on(truth)
+    cabinet = np.flatnonzero(truth.segment == CLASSES.index("cabinet"))
+    # At its foot, the cabinet's click also gets a cheap way across the floor.
+    points[classes.index("cabinet")] = cabinet[np.abs(cloud.coord[cabinet, 2] - 0.04).argmin()]
+    assert (prepared.label(points, classes).label[truth.segment < 0] >= 0).mean() < 0.05
 
 
 def test_a_cloud_without_colour_is_labelled_by_shape(scan):

@@ -7,6 +7,8 @@ from bound3d_ray.boundaries.find import Boundaries
 
 _FOCUS = 2.2  # the power of the confidence by which a patch shapes its class's portrait
 _SURPRISE = 0.07  # the ratio left to a trait that the class has never shown
+# Unbounded, a rare colour would vouch for itself in whichever class first touched it.
+_LARGEST_RATIO = 20.0
 _BINS_PER_WIDTH = 1.5
 _MOST_BINS = 256
 
@@ -34,7 +36,7 @@ class Likeness:
         log_ratio = np.zeros(asked.shape, np.float32)
         for trait in self._traits:
             log_ratio += trait.log_ratios(known + 1, weight, asked + 1, classes)
-        return np.exp(log_ratio)
+        return np.minimum(np.exp(log_ratio), _LARGEST_RATIO)
 
 
 class _Trait:

@@ -48,7 +48,7 @@ def print_summary(summary: Summary, out: str) -> None:
         f"{len(summary.failures)} failed, in {summary.seconds:.1f} s"
     )
     if summary.points:
-        table = _table("Class", "Points", "Coverage %")
+        table = _table("Class", "Labelled points", "% of all points")
         for name, points in [*summary.points_by_class.items(), ("(all)", labelled)]:
             table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
         screen.print(table)
