@@ -6,6 +6,7 @@ import numpy as np
 
 from bound3d_ray.arrays import Bytes, Floats, kernel
 from bound3d_ray.boundaries.edges import OUTLINE, SEAM, EdgeView
+from bound3d_ray.geometry.graph import camera_offset
 from bound3d_ray.geometry.vectors import dot, minus, row
 from bound3d_ray.scene import Pinhole
 
@@ -19,8 +20,7 @@ def vote(coord: Floats, origin: Floats, views: Iterable[EdgeView]) -> Floats:
     """(M, 3): how many views see each node, see an outline on it, and see a seam on it."""
     votes = np.zeros((len(coord), 3), np.float32)
     for view in views:
-        # Rounded as the cloud is, so that survey coordinates give the same votes.
-        position = (view.pose[:3, 3] - origin).round(4)
+        position = camera_offset(view.pose[:3, 3], origin)
         frame = np.array([*view.pose[:3, :3].T, position], np.float32)
         _count(coord, frame, view.camera, view.depth, view.edges, votes)
     return votes

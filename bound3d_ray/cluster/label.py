@@ -10,7 +10,7 @@ import ray
 from ray.exceptions import RayError
 
 from bound3d_ray.cluster.coordinator import Coordinator
-from bound3d_ray.cluster.scheduler import Flow, run_flows
+from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS, Flow, run_flows
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.cluster.tasks import plan_task, scene_task, views_task
 from bound3d_ray.config import ClusterSettings
@@ -24,7 +24,6 @@ Outcome = SceneRecord | Failure
 _SMALL_TASK_BYTES = 1 << 29
 _BYTES_PER_SCAN_BYTE = 24
 _FUSION_BYTES = 1 << 31
-_RECOUNT_SECONDS = 5
 
 
 def run_plan(plan: Plan, settings: ClusterSettings, on_scene: Callable[[str], None]) -> Summary:
@@ -48,7 +47,7 @@ class _SceneFlows:
         self._nodes_at = lru_cache(1)(lambda _: [n["Resources"] for n in ray.nodes() if n["Alive"]])
 
     def _nodes(self) -> list[dict[str, float]]:
-        return self._nodes_at(time.monotonic() // _RECOUNT_SECONDS)
+        return self._nodes_at(time.monotonic() // RECOUNT_SECONDS)
 
     def capacity(self) -> int:
         cpus = sum(node.get("CPU", 0) for node in self._nodes())

@@ -12,7 +12,7 @@ Submit = Callable[[], Any]
 # A flow yields the tasks that it wants next, and is sent their references once all have ended.
 Flow = Generator[list[Submit], list[Any], Outcome]
 
-_RECOUNT_SECONDS = 5.0
+RECOUNT_SECONDS = 5.0  # how often to look whether the cluster has grown or shrunk
 
 
 @dataclass
@@ -49,7 +49,7 @@ def run_flows(flows: Iterable[Flow[Outcome]], capacity: Callable[[], int]) -> It
                 break
         if not in_flight:
             return
-        for ended in ray.wait(list(in_flight), timeout=_RECOUNT_SECONDS, fetch_local=False)[0]:
+        for ended in ray.wait(list(in_flight), timeout=RECOUNT_SECONDS, fetch_local=False)[0]:
             stage = in_flight.pop(ended)
             stage.unfinished -= 1
             if not stage.unfinished:

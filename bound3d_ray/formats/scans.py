@@ -62,11 +62,10 @@ def recognise(root: str, files: dict[str, Entry]) -> Iterator[Scan]:
         path = f"{root}/{folder}".rstrip("/")
         name, beside = folder or PurePosixPath(root).name, list(clouds[folder].values())
         meshes = [entry for entry in beside if entry.path.endswith(_SCANNET_MESH)]
+        own_mesh = f"{path}/{PurePosixPath(path).name}{_SCANNET_MESH}"
         if len({file.split("/")[0].lower() for file in frames[folder]}) > 1:
             yield Scan(name, path, meshes or beside, frames[folder])
-        elif [entry.path for entry in meshes] == [
-            f"{path}/{PurePosixPath(path).name}{_SCANNET_MESH}"
-        ]:
+        elif len(meshes) == 1 and meshes[0].path == own_mesh:
             yield Scan(name, meshes[0].path, meshes, {})
         else:
             yield from (Scan(own, entry.path, [entry], {}) for own, entry in clouds[folder].items())

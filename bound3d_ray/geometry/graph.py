@@ -14,8 +14,9 @@ from bound3d_ray.geometry.neighbours import nearest_neighbours
 from bound3d_ray.geometry.vectors import dot, offset
 from bound3d_ray.settings import CloudSettings
 
+_DECIMALS = 4
 # All in metres.
-_QUANTUM = 1e-4
+_QUANTUM = 10.0**-_DECIMALS
 _FARTHEST_POINT = 5000.0
 _FARTHEST_NEIGHBOUR = 0.5
 _TALLEST_SCAN = 100.0
@@ -70,6 +71,11 @@ def to_local(coord: Floats, origin: Floats) -> Floats:
     local = np.empty((len(coord), 3), np.float32)
     _shift(np.ascontiguousarray(coord), origin, local)
     return local
+
+
+def camera_offset(position: Floats, origin: Floats) -> Floats:
+    """Camera positions from `origin`, rounded as the points are and for the same reason."""
+    return (position - origin).round(_DECIMALS)
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from bound3d_ray.boundaries.edges import EdgeView
 from bound3d_ray.errors import InputError
+from bound3d_ray.geometry.graph import camera_offset
 from bound3d_ray.scene import Cloud
 
 _TRUNCATION_VOXELS = 3.0
@@ -28,10 +29,11 @@ def fuse(views: Sequence[EdgeView], voxel: float) -> Cloud:
         _FIRST_BLOCKS,
     )
     origin = views[0].pose[:3, 3]  # Open3D works in float32, which survey coordinates overflow
-    measured = [view for view in views if view.depth[:-3:_BLOCK_STRIDE, :-3:_BLOCK_STRIDE].any()]
+    sampled = slice(0, 1 - _BLOCK_STRIDE, _BLOCK_STRIDE)
+    measured = [view for view in views if view.depth[sampled, sampled].any()]
     for view in measured:
         pose = view.pose.copy()
-        pose[:3, 3] = (pose[:3, 3] - origin).round(4)
+        pose[:3, 3] = camera_offset(pose[:3, 3], origin)
         fx, fy, cx, cy = view.camera
         camera = tensor(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]))
         depth, colour = (
