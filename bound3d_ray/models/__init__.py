@@ -1,0 +1,1 @@
+"""Sparse convolution and the backbones, behind one call signature."""

@@ -1,0 +1,76 @@
+"""The default engine. Its parameters have MinkowskiEngine's names and shapes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from bound3d_ray.models.convolution import sparse_convolution
+from bound3d_ray.models.engine import Engine
+from bound3d_ray.models.maps import KernelMap, Level, first_level
+
+
+@dataclass(frozen=True)
+class SparseTensor:
+    F: Tensor
+    levels: tuple[Level, ...]  # from the input's down to this tensor's own
+
+    def __add__(self, other: "SparseTensor") -> "SparseTensor":
+        return replace(self, F=self.F + other.F)
+
+
+class _Weighted(nn.Module):
+    def __init__(self, inputs: int, outputs: int, size: int = 2) -> None:
+        super().__init__()
+        shape = (inputs, outputs) if size == 1 else (size**3, inputs, outputs)
+        self.size = size
+        self.kernel = nn.Parameter(torch.randn(shape) / (size**3 * inputs) ** 0.5)
+
+
+class Convolution(_Weighted):
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        if self.size == 1:
+            return replace(x, F=x.F @ self.kernel)
+        return replace(x, F=sparse_convolution(x.F, self.kernel, x.levels[-1].within(self.size)))
+
+
+class Down(_Weighted):
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        coarse, kernel_map = x.levels[-1].halved
+        return SparseTensor(sparse_convolution(x.F, self.kernel, kernel_map), (*x.levels, coarse))
+
+
+class Up(_Weighted):
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        down = x.levels[-2].halved[1]
+        kernel_map = KernelMap(down.backward, down.forward, mirrored=False)
+        return SparseTensor(sparse_convolution(x.F, self.kernel, kernel_map), x.levels[:-1])
+
+
+class BatchNorm(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.bn = nn.BatchNorm1d(channels)
+
+    def forward(self, x: SparseTensor) -> SparseTensor:
+        return replace(x, F=self.bn(x.F))
+
+
+def sparse_tensor(feat: Tensor, cells: Tensor) -> tuple[SparseTensor, Callable[[Tensor], Tensor]]:
+    level, order = first_level(cells)
+    rank = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
+    return SparseTensor(feat.index_select(0, order), (level,)), lambda out: out.index_select(
+        0, rank
+    )
+
+
+NATIVE = Engine(
+    convolution=Convolution,
+    down=Down,
+    up=Up,
+    batch_norm=BatchNorm,
+    relu=lambda x: replace(x, F=x.F.relu_()),
+    concatenate=lambda x, y: replace(x, F=torch.cat([x.F, y.F], 1)),
+    tensor=sparse_tensor,
+)
