@@ -21,11 +21,13 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.training cpu
+	$(BIN)/python -m benchmarks.training ablation
 
 lock:
 	$(PYTHON) -m venv --clear build/lock
 	build/lock/bin/pip install --quiet '.[dev]'
-	build/lock/bin/pip freeze --exclude bound3d_ray --exclude open3d-cpu > requirements.lock
+	build/lock/bin/pip freeze --exclude bound3d_ray --exclude open3d-cpu | sed 's/+cpu$$//' > requirements.lock
 	build/lock/bin/pip freeze | sed -n 's/^open3d-cpu\(==.*\)/open3d-cpu\1\nopen3d\1/p' >> requirements.lock
 
 system: .venv/installed

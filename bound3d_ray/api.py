@@ -16,7 +16,7 @@ from bound3d_ray.geometry.graph import build_graph
 from bound3d_ray.labelling.placement import place_clicks
 from bound3d_ray.propagation.ledger import ArrivalLedger
 from bound3d_ray.propagation.rounds import propagate
-from bound3d_ray.scene import UNLABELLED, Pinhole, View
+from bound3d_ray.scene import UNLABELLED, Pinhole, View, checked_cloud
 from bound3d_ray.settings import Settings
 
 __all__ = [
@@ -52,13 +52,8 @@ class PreparedCloud:
         settings: Settings = _DEFAULTS,
     ) -> None:
         """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB bytes."""
-        points, rgb = np.asarray(coord), None if colour is None else np.asarray(colour)
-        if points.ndim != 2 or points.shape[1] != 3:
-            raise InputError(f"coord must have the shape (N, 3), not {points.shape}")
-        if rgb is not None and (rgb.shape != points.shape or rgb.dtype != np.uint8):
-            raise InputError(f"colour must be uint8 of the shape {points.shape}")
-        points = points.astype(np.result_type(points, np.float32), copy=False)
-        self._settings, self._graph = settings, build_graph(points, rgb, settings.cloud)
+        self._settings = settings
+        self._graph = build_graph(*checked_cloud(coord, colour), settings.cloud)
         edges = (find_edges(view, settings.views) for view in views)
         self._boundaries = find_boundaries(self._graph, edges, settings)
 

@@ -1,32 +1,34 @@
 """The `bound3d` command. Each command imports its own work, so that `--help` stays quick."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
 
-from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.errors import InputError, TrainingError, UsageError
 
 app = typer.Typer(
-    help="Dense, pure labels for indoor scans from about one click per object.",
+    help="Dense labels and a segmentation network from about one click per object.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
+Scans = Annotated[str, typer.Argument(help="A scan, or a folder of them.")]
 Out = Annotated[str, typer.Option(help="Folder or URI for the results.")]
 Classes = Annotated[str | None, typer.Option(help="File of class names, one a line.")]
 Scenes = Annotated[str | None, typer.Option(help="File of scene names, one a line.")]
 Truth = Annotated[str | None, typer.Option(help="Folder of SCENE/segment.npy, or labelled scans.")]
+Restart = Annotated[bool, typer.Option("--restart", help="Discard an earlier training there.")]
 ConfigFile = Annotated[str | None, typer.Option("--config", help="YAML file of settings.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="One setting, as key=value.")]
 
 
 @app.command()
 def label(
-    scans: Annotated[str, typer.Argument(help="A scan, or a folder of them.")],
+    scans: Scans,
     clicks: Annotated[
         str,
         typer.Option(help="A CSV, a folder of SCENE.csv, or a budget: per-object, 20, 0.01%, all."),
@@ -39,33 +41,72 @@ def label(
     overrides: Overrides = None,
 ) -> None:
     """Spread clicks into dense labels. With --truth, score them too."""
-    from bound3d_ray import evaluation
-    from bound3d_ray.cluster.label import run_plan
+    from bound3d_ray import steps
     from bound3d_ray.config import load_config
-    from bound3d_ray.formats.truth import find_truth
-    from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
-    from bound3d_ray.report import terminal
-    from bound3d_ray.store.files import absolute
+    from bound3d_ray.labelling.plan import LabelRequest
 
-    settings = load_config(config, overrides or [])
-    if truth and not classes:
-        raise UsageError("--truth needs --classes, to name the indices in the ground truth")
-    annotated = set(find_truth(absolute(truth)) if truth else ())
-    plan = plan_labelling(LabelRequest(scans, clicks, out, classes, scenes, truth), settings)
-    with terminal.scene_progress(len(plan.jobs)) as on_scene:
-        summary = run_plan(plan, settings.cluster, on_scene)
-    terminal.print_summary(summary, plan.run.store.root)
-    failed = bool(summary.failures)
-    if scored := sorted(annotated.intersection(summary.labelled + summary.reused)):
-        result = evaluation.evaluate(out, truth, classes, scored)
-        terminal.print_evaluation(result)
-        failed |= bool(result.failures)
-    raise typer.Exit(int(failed))
+    request = LabelRequest(scans, clicks, out, classes, scenes, truth)
+    raise typer.Exit(int(not steps.label(request, load_config(config, overrides or []))))
+
+
+@app.command()
+def train(
+    labels: Annotated[str, typer.Argument(help="The results of `label`.")],
+    out: Out,
+    scenes: Scenes = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="By default one for each GPU, or else one.")
+    ] = None,
+    restart: Restart = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Train a network on labels, and make them denser. A second run resumes the first."""
+    from bound3d_ray import steps
+    from bound3d_ray.learning.plan import training_config
+
+    chosen = [*(overrides or []), *([f"workers.count={workers}"] if workers else [])]
+    summary = steps.train(labels, out, scenes, training_config(labels, config, chosen), restart)
+    raise typer.Exit(int(bool(summary.failures)))
+
+
+@app.command()
+def predict(
+    run: Annotated[str, typer.Argument(help="The results of `train`, or its model file.")],
+    scans: Scans,
+    out: Out,
+    scenes: Scenes = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Label every point of scans that have no clicks."""
+    from bound3d_ray import steps
+    from bound3d_ray.config import load_config
+    from bound3d_ray.segmenter import StoredModel, find_model
+
+    settings = load_config(config, overrides or [], StoredModel.read(find_model(run)).defaults())
+    raise typer.Exit(int(bool(steps.predict(run, scans, out, scenes, settings).failures)))
+
+
+@app.command("run")
+def run_all(
+    file: Annotated[str, typer.Argument(metavar="CONFIG", help="YAML file with a `data` section.")],
+    restart: Restart = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Label, train, predict and evaluate in one go."""
+    from bound3d_ray import steps
+    from bound3d_ray.config import load_config
+
+    first = asdict(load_config(file)) if config else None
+    settings = load_config(config or file, overrides or [], first)
+    raise typer.Exit(int(not steps.run_all(settings, restart)))
 
 
 @app.command()
 def evaluate(
-    out: Annotated[str, typer.Argument(help="The results of `label`.")],
+    out: Annotated[str, typer.Argument(help="The results of `label`, `train` or `predict`.")],
     truth: Truth = None,
     classes: Classes = None,
     scenes: Scenes = None,
@@ -95,19 +136,25 @@ def evaluate(
 
 @app.command()
 def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overrides = None) -> None:
-    """Generate a few furnished rooms, label them and score the labels."""
+    """Generate a few furnished rooms, label them, train briefly, and predict another room."""
+    from bound3d_ray import steps
+    from bound3d_ray.cluster.session import ray_session
     from bound3d_ray.config import load_config
+    from bound3d_ray.labelling.plan import LabelRequest
     from bound3d_ray.store.files import absolute
-    from bound3d_ray.synthetic.collection import write_demo
+    from bound3d_ray.synthetic.collection import DEMO_SETTINGS, write_demo
 
-    load_config(config, overrides or [])
-    rooms = f"{absolute(out)}/generated"
+    settings, out = load_config(config, overrides or [], DEMO_SETTINGS), absolute(out)
+    rooms = f"{out}/generated"
     print(f"Generating rooms in {rooms}", flush=True)
     write_demo(rooms)
-    scans, clicks, classes, truth = (
-        f"{rooms}/{p}" for p in ("scans", "clicks", "classes.txt", "truth")
-    )
-    label(scans, clicks, out, classes, None, truth, config, overrides)
+    classes, truth = f"{rooms}/classes.txt", f"{rooms}/truth"
+    clicked = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", out, classes, None, truth)
+    unseen = replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/predict")
+    with ray_session(settings.cluster):
+        done = steps.label(clicked, settings)
+        done &= steps.train_and_predict(clicked, f"{out}/train", unseen, settings, restart=True)
+    raise typer.Exit(int(not done))
 
 
 def main() -> None:
@@ -116,3 +163,6 @@ def main() -> None:
     except (InputError, UsageError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise SystemExit(2) from None
+    except TrainingError as error:
+        typer.echo(f"Error: training stopped: {error}", err=True)
+        raise SystemExit(1) from None

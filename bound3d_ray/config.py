@@ -2,8 +2,8 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, TypeVar
 
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -11,6 +11,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from bound3d_ray.errors import UsageError
 from bound3d_ray.settings import Settings, setting
 from bound3d_ray.store.files import absolute, read_text
+from bound3d_ray.training.settings import LearningSettings
+
+Part = TypeVar("Part", bound=Settings)
 
 
 @dataclass(frozen=True)
@@ -22,20 +25,50 @@ class ClusterSettings:
 
 
 @dataclass(frozen=True)
-class Config(Settings):
+class WorkerSettings:
+    count: int | None = setting(None, "Training workers; by default one a GPU, or else one", ge=1)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`cpu`, `cuda`, or `auto`")
+    cpus: int | None = setting(None, "CPUs for each; by default an equal share", ge=1)
+    cache_megabytes: int = setting(1024, "Scenes that each keeps in memory", ge=0)
+    prefetch: int = setting(4, "Batches that each prepares ahead", ge=1, le=64)
+    report_every: int = setting(50, "Steps between reports of the losses", ge=1)
+    checkpoint_every: int = setting(200, "Steps between checkpoints", ge=1)
+    restarts: int = setting(3, "Failures of a worker that training resumes from", ge=0)
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    root: str = setting(".", "For `run`: folder or URI that the next six paths start from")
+    scans: str = setting("scans", "The scans")
+    clicks: str = setting("clicks", "Their clicks, or a budget")
+    classes: str | None = setting(None, "File of class names")
+    truth: str | None = setting(None, "Ground truth, to score against and to draw a budget from")
+    train_scenes: str | None = setting(None, "List of scenes to label and train on; by default all")
+    predict_scenes: str | None = setting(None, "List of scenes to predict; by default all")
+    out: str = setting("bound3d-run", "Folder or URI for the results of `run`")
+
+
+@dataclass(frozen=True)
+class Config(LearningSettings):
     """The method's settings, and those that cannot change a label."""
 
-    __pydantic_config__ = ConfigDict(allow_inf_nan=False)
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
     pictures: bool = setting(True, "Whether to save a picture of each scene's labels")
     cluster: ClusterSettings = ClusterSettings()
+    workers: WorkerSettings = WorkerSettings()
+    data: DataSettings = DataSettings()
 
 
-def load_config(path: str | None, overrides: Sequence[str] = ()) -> Config:
+def load_config(
+    path: str | None, overrides: Sequence[str] = (), base: Mapping[str, Any] | None = None
+) -> Config:
+    """`overrides` win over the file, and the file over `base`, which an earlier step stored."""
     values = _parse(read_text(absolute(path)), path) if path else None
     if not isinstance(values, dict | None):
         raise UsageError(f"{path}: a config must be a mapping of settings")
-    chosen = {key: (value, path) for key, value in flatten(values or {})}
+    chosen = {key: (value, "the stored settings") for key, value in flatten(base or {})}
+    chosen |= {key: (value, str(path)) for key, value in flatten(values or {})}
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
@@ -62,6 +95,20 @@ def load_config(path: str | None, overrides: Sequence[str] = ()) -> Config:
         key = ".".join(map(str, problem["loc"]))
         where = f"{chosen[key][1]}: {key}={problem['input']!r}" if key in chosen else key
         raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from error
+
+
+def part_of(config: Settings, kind: type[Part]) -> Part:
+    return kind(**{field.name: getattr(config, field.name) for field in fields(kind)})
+
+
+def changes(before: Settings, now: Settings, *prefixes: str) -> str:
+    """Names the settings of `before` that differ `now`: all, or those that start with a prefix."""
+    values = dict(flatten(asdict(now)))
+    return ", ".join(
+        f"{key}={value} (not {values[key]})"
+        for key, value in flatten(asdict(before))
+        if values[key] != value and key.startswith(prefixes or "")
+    )
 
 
 def dump_config(config: Config) -> str:

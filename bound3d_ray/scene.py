@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bound3d_ray.arrays import Bytes, Floats, Ints
+from bound3d_ray.errors import InputError
 
 UNLABELLED = -1
 
@@ -14,6 +15,19 @@ UNLABELLED = -1
 class Cloud(NamedTuple):
     coord: Floats  # (N, 3) metres, z up, at the input's precision
     colour: Bytes | None = None  # (N, 3) RGB
+
+    def has_colour(self) -> bool:
+        """Exporters fill in one colour for all points where the scanner saw none."""
+        return self.colour is not None and bool((self.colour != self.colour[:1]).any())
+
+
+def checked_cloud(coord: ArrayLike, colour: ArrayLike | None) -> Cloud:
+    points, rgb = np.asarray(coord), None if colour is None else np.asarray(colour)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"coord must have the shape (N, 3), not {points.shape}")
+    if rgb is not None and (rgb.shape != points.shape or rgb.dtype != np.uint8):
+        raise InputError(f"colour must be uint8 of the shape {points.shape}")
+    return Cloud(points.astype(np.result_type(points, np.float32), copy=False), rgb)
 
 
 class Truth(NamedTuple):
@@ -53,6 +67,7 @@ class Origin(IntEnum):
     CLICK = 1
     RAY = 2
     FILL = 3
+    NETWORK = 4
 
 
 class Labels(NamedTuple):

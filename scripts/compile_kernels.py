@@ -1,13 +1,18 @@
-"""Fills Numba's cache by labelling a bare corner, so that workers do not each compile."""
+"""Fills Numba's cache by labelling a corner and learning from it, so that workers do not each compile."""
 
 import numpy as np
+import torch
 
 from bound3d_ray.api import Pinhole, PreparedCloud, View
+from bound3d_ray.models.backbones import build_backbone
 
-print("Compiling the kernels; this takes about half a minute")
+print("Compiling the kernels; this takes about a minute")
 floor = np.random.default_rng(0).uniform(0, [1, 1, 0], (2000, 3))
 camera, colour = Pinhole(40, 40, 20, 15), np.zeros((30, 40, 3), np.uint8)
 view = View(np.eye(4), colour, camera, np.full((30, 40), 1000, np.uint16), camera)
 for precision in (np.float32, np.float64):
     corner = np.vstack([floor, floor[:, ::-1]], dtype=precision)
     PreparedCloud(corner, views=[view]).label([0, 2000], ["floor", "wall"])
+
+cells = torch.cartesian_prod(torch.tensor([0]), *[torch.arange(20)] * 3)
+build_backbone("small", 3, 2)(torch.ones(len(cells), 3), cells).sum().backward()

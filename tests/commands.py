@@ -40,6 +40,32 @@ def label(root, *more, clicks=None, out=None):
     return bound3d(*label_arguments(root, *classes, *more, clicks=clicks, out=out))
 
 
+QUICK = {
+    "model.voxel": 0.15,
+    "training.steps": 60,
+    "training.crop_points": 5000,
+    "relabel.maximum": 3,
+    "relabel.start": 0.5,
+    "relabel.passes": 1,
+    "prediction.passes": 2,
+    "workers.checkpoint_every": 10,
+    "workers.report_every": 10,
+}
+
+
+def train_arguments(labels, run, *more):
+    quick = (part for key, value in QUICK.items() for part in ("--set", f"{key}={value}"))
+    return ["train", labels, "--out", run, *quick, *more]
+
+
+def train(labels, run, *more):
+    return bound3d(*train_arguments(labels, run, *more))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
 def table(out, scene):
     return pq.read_table(Path(out) / "labels" / f"{scene}.parquet")
 

@@ -7,6 +7,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+import fsspec
 import pytest
 from hypothesis import settings
 
@@ -14,7 +15,7 @@ from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config import ClusterSettings
 from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.room import Room
-from tests.commands import label
+from tests.commands import contents, label, train
 
 settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=60)
 settings.load_profile("quick")
@@ -104,6 +105,30 @@ def clean(cluster, generated, tmp_path_factory):
     ran = label(generated, out=out)
     assert ran.status == 0, ran.err
     return out
+
+
+@pytest.fixture(scope="session")
+def sparse(cluster, generated, tmp_path_factory):
+    """Labels that leave the rounds in training something to add."""
+    out = tmp_path_factory.mktemp("sparse")
+    strict = ("--set", "rounds={boundary_threshold: 0.998, core_threshold: 0.998}")
+    assert label(generated, *strict, out=out).status == 0
+    return out
+
+
+@pytest.fixture(scope="session")
+def trained(sparse, tmp_path_factory):
+    """A run on `sparse`, and what it printed."""
+    run, before = tmp_path_factory.mktemp("trained"), contents(sparse)
+    ran = train(sparse, run)
+    assert ran.status == 0, ran.err
+    assert contents(sparse) == before
+    return run, ran.out
+
+
+@pytest.fixture(scope="session")
+def s3(minio, cluster):
+    return fsspec.filesystem("s3", use_listings_cache=False)
 
 
 @pytest.fixture

@@ -165,5 +165,6 @@ def test_degenerate_clouds_keep_their_clicks_or_are_refused(seed, count, width, 
 
 def test_the_method_imports_no_platform():
     heavy = "{'ray', 'open3d', 'pydantic', 'pyarrow', 'fsspec'}"
-    code = f"import sys, bound3d_ray.api; print(sorted({heavy} & sys.modules.keys()))"
+    method = "bound3d_ray.api, bound3d_ray.training.learner, bound3d_ray.training.inference"
+    code = f"import sys, {method}; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,41 +1,22 @@
 """The scheduler, and the Ray that the command starts for itself."""
 
-import contextlib
-import ipaddress
-import os
+import re
 import subprocess
 import sys
 import time
 from functools import partial
 
-import psutil
+import pytest
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.cluster.scheduler import run_flows
+from bound3d_ray.config import ClusterSettings, WorkerSettings
+from bound3d_ray.errors import UsageError
 from bound3d_ray.settings import RoundSettings
 from tests.commands import label_arguments, table
-
-# Loaded into every Python process of a run. It notes the hosts they name, and lets only ours by.
-WATCH_SOCKETS = """
-import os, sys
-
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
-        host = arguments[1][0]
-    elif event == "socket.getaddrinfo":
-        host = arguments[0]
-    else:
-        return
-    if host not in (None, "localhost", "127.0.0.1", "::1"):
-        with open(os.environ["HOSTS_LOG"], "a") as log:
-            print(host, file=log)
-        raise OSError("outside host")
-
-sys.addaudithook(watch)
-with open(os.environ["HOSTS_LOG"], "a") as log:
-    print("watching", file=log)
-"""
+from tests.watched import run_watched
 
 
 def test_tasks_in_flight_are_bounded_and_a_slow_flow_holds_up_no_other(cluster, tmp_path):
@@ -76,34 +57,41 @@ def test_the_actor_keeps_rates_and_decides(cluster):
     assert coordinator.rates() == {"a": [0.2, 0.5], "b": [0.2, 0.25]}
 
 
+def cluster_of(monkeypatch, address, *nodes):
+    described = [{"Alive": True, "NodeManagerAddress": address, "Resources": own} for own in nodes]
+    monkeypatch.setattr(ray, "nodes", lambda: described)
+    return Cluster(ClusterSettings())
+
+
+@pytest.mark.parametrize(
+    ("address", "nodes", "count", "share"),
+    [
+        ("127.0.0.1", [{"CPU": 8}], 1, {"CPU": 8}),
+        ("127.0.0.1", [{"CPU": 8}], 3, {"CPU": 2}),
+        ("127.0.0.1", [{"CPU": 2}], 3, {"CPU": 0.66}),
+        ("10.0.0.1", [{"CPU": 6}, {"CPU": 6}], 3, {"CPU": 3}),
+        ("10.0.0.1", [{"CPU": 64}, {"CPU": 8, "GPU": 2}], 2, {"CPU": 4, "GPU": 1}),
+        ("10.0.0.1", [{}], 2, {"CPU": 1}),
+    ],
+)
+def test_workers_get_the_largest_share_that_fits(monkeypatch, address, nodes, count, share):
+    cluster = cluster_of(monkeypatch, address, *nodes)
+    assert cluster.worker_share(WorkerSettings(), count, "GPU" in share) == share
+
+
+def test_workers_that_one_machine_cannot_hold_are_refused(monkeypatch):
+    cluster = cluster_of(monkeypatch, "127.0.0.1", {"CPU": 4, "GPU": 1})
+    for settings, gpus in ((WorkerSettings(cpus=3), False), (WorkerSettings(), True)):
+        with pytest.raises(UsageError, match="cannot hold 2 worker"):
+            cluster.worker_share(settings, 2, gpus)
+
+
 def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(
     generated, clean, tmp_path
 ):
-    (tmp_path / "sitecustomize.py").write_text(WATCH_SOCKETS)
-    environment = {
-        k: v for k, v in os.environ.items() if not k.startswith("RAY_") or k == "RAY_TMPDIR"
-    }
-    environment |= {
-        "HOME": str(tmp_path),
-        "PYTHONPATH": str(tmp_path),
-        "HOSTS_LOG": f"{tmp_path}/hosts",
-    }
     settings = ["--set", "cluster.cpus=1", "--set", "cluster.views_per_task=3"]
-    arguments = label_arguments(generated, *settings, out=tmp_path / "out")
-    listening = set()
-    with psutil.Popen([sys.executable, "-m", "bound3d_ray", *arguments], env=environment) as run:
-        while run.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                for process in [run, *run.children(recursive=True)]:
-                    listening |= {
-                        c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"
-                    }
-            time.sleep(0.3)
-    assert run.returncode == 0
-    assert set((tmp_path / "hosts").read_text().split()) == {"watching"}
-    addresses = [ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in listening]
-    assert addresses
-    assert all(address.is_loopback for address in addresses), addresses
+    ran = run_watched(label_arguments(generated, *settings, out=tmp_path / "out"), tmp_path)
+    assert ran.status == 0
     for scene in ("filmed", "plain", "site/deep"):
         assert table(tmp_path / "out", scene) == table(clean, scene)
 
@@ -114,3 +102,6 @@ def test_the_demo_runs_from_any_folder(tmp_path):
     assert "3 labelled, 0 reused, 0 failed" in printed.stdout
     assert "3 scene(s): coverage 9" in printed.stdout
     assert (tmp_path / "bound3d-demo/pictures/room1.png").exists()
+    accuracy = re.findall(r"1 scene\(s\): coverage 100.0, purity (\S+),", printed.stdout)
+    assert float(accuracy[0]) > 85
+    assert (tmp_path / "bound3d-demo/predict/pictures/room4.png").exists()

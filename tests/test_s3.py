@@ -4,16 +4,10 @@ import io
 import json
 import uuid
 
-import fsspec
 import pyarrow.parquet as pq
 import pytest
 
 from tests.commands import bound3d, label, table
-
-
-@pytest.fixture
-def s3(minio, cluster):
-    return fsspec.filesystem("s3", use_listings_cache=False)
 
 
 @pytest.fixture

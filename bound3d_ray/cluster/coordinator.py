@@ -10,14 +10,17 @@ from bound3d_ray.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 
 
+def beside_the_driver() -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+
+
 class Coordinator:
     """A handle on the actor, which tasks can take as an argument."""
 
     def __init__(self, settings: RoundSettings) -> None:
-        # It holds no CPU, so that it runs beside any load, and it stays on the driver's node.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        # It holds no CPU, so that it runs beside any load.
         actor = ray.remote(ArrivalLedger).options(
-            num_cpus=0, max_restarts=-1, max_task_retries=3, scheduling_strategy=here
+            num_cpus=0, max_restarts=-1, max_task_retries=3, scheduling_strategy=beside_the_driver()
         )
         self._actor: Any = actor.remote(settings)
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import ray
+from ray.exceptions import RayError
+
+from bound3d_ray.labelling.jobs import Failure
 
 Outcome = TypeVar("Outcome")
 Submit = Callable[[], Any]
@@ -54,3 +57,15 @@ def run_flows(flows: Iterable[Flow[Outcome]], capacity: Callable[[], int]) -> It
             stage.unfinished -= 1
             if not stage.unfinished:
                 yield from advance(stage.flow, stage.results)
+
+
+def result_of(references: list[Any]) -> Any:
+    try:
+        return ray.get(references[0])
+    except RayError as error:
+        reason = str(getattr(error, "cause", None) or error).strip().splitlines()[0]
+        return Failure(f"its task did not finish: {reason}")
+
+
+def one_task(scene: str, submit: Submit) -> Flow[tuple[str, Any]]:
+    return scene, result_of((yield [submit]))

@@ -20,7 +20,7 @@ from bound3d_ray.store.label_store import SceneRecord
 Result = TypeVar("Result")
 
 
-def _attempt(step: Callable[[], Result]) -> Result | Failure:
+def attempt(step: Callable[[], Result]) -> Result | Failure:
     cv2.setNumThreads(1)  # a task has one CPU
     try:
         return step()
@@ -35,12 +35,12 @@ def _attempt(step: Callable[[], Result]) -> Result | Failure:
 
 @ray.remote
 def plan_task(job: SceneJob, run: Run) -> ViewPlan | Failure:
-    return _attempt(lambda: plan_views(job, run))
+    return attempt(lambda: plan_views(job, run))
 
 
 @ray.remote
 def views_task(capture: Capture, run: Run) -> EdgeBatch | Failure:
-    return _attempt(lambda: find_batch_edges(capture, run.settings.views))
+    return attempt(lambda: find_batch_edges(capture, run.settings.views))
 
 
 @ray.remote
@@ -55,4 +55,4 @@ def scene_task(
         return failures[0]
     edges = [batch for batch in batches if isinstance(batch, EdgeBatch)]
     another_round = partial(coordinator.another_round, job.scan.name)
-    return _attempt(lambda: label_scene(job, run, views, edges, another_round))
+    return attempt(lambda: label_scene(job, run, views, edges, another_round))

@@ -1,25 +1,31 @@
 """A scene's labels as Parquet: one row for each input point."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.errors import InputError
+from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin
 from bound3d_ray.store.files import read_bytes
 
-_ORIGINS = [origin.name.lower() for origin in Origin]
+ORIGINS = [origin.name.lower() for origin in Origin]
+_COLOURS = ("red", "green", "blue")
 
 
 def encode_labels(cloud: Cloud, labels: Labels, classes: list[str], format_version: int) -> bytes:
     columns = dict(zip("xyz", np.ascontiguousarray(cloud.coord.T), strict=True))
-    columns["label"] = _names(labels.label.astype(np.int16), classes, UNLABELLED)
+    columns["label"] = encode_names(labels.label.astype(np.int16), classes, UNLABELLED)
     columns["confidence"] = labels.confidence.astype(np.float32)
     if cloud.colour is not None:
-        columns |= zip(("red", "green", "blue"), np.ascontiguousarray(cloud.colour.T), strict=True)
-    columns["origin"] = _names(labels.origin.astype(np.int8), _ORIGINS, Origin.NONE)
+        columns |= zip(_COLOURS, np.ascontiguousarray(cloud.colour.T), strict=True)
+    columns["origin"] = encode_names(labels.origin.astype(np.int8), ORIGINS, Origin.NONE)
     columns["round"] = labels.round
     columns["boundary_distance"] = labels.boundary_distance
     sink = pa.BufferOutputStream()
@@ -34,23 +40,53 @@ def encode_labels(cloud: Cloud, labels: Labels, classes: list[str], format_versi
 
 def read_labels(path: str, classes: list[str]) -> tuple[Floats, Ints]:
     """Positions, and labels as indices into `classes`."""
+    with open_table(path, ["x", "y", "z", "label"]) as table:
+        return stacked(table, "xyz"), decode_names(table["label"], classes, UNLABELLED)
+
+
+def read_whole(path: str, classes: list[str]) -> tuple[Cloud, Labels]:
+    with open_table(path) as table:
+        colour = stacked(table, _COLOURS) if "red" in table.column_names else None
+        return Cloud(stacked(table, "xyz"), colour), Labels(*label_columns(table, classes), [])
+
+
+def label_columns(table: pa.Table, classes: list[str]) -> tuple[Ints, Floats, Ints, Ints, Floats]:
+    return (
+        decode_names(table["label"], classes, UNLABELLED),
+        table["confidence"].to_numpy(),
+        decode_names(table["origin"], ORIGINS, Origin.NONE).astype(np.uint8),
+        table["round"].to_numpy(),
+        table["boundary_distance"].to_numpy(),
+    )
+
+
+@contextmanager
+def open_table(path: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    """Names the file in whatever goes wrong while its columns are decoded."""
     source = pa.BufferReader(read_bytes(path))
     try:
-        table = pq.ParquetFile(source).read(["x", "y", "z", "label"])
-        names = table["label"].cast(pa.string()).combine_chunks().dictionary_encode()
-        coord = np.column_stack([table[axis].to_numpy() for axis in "xyz"])
+        with naming(path):
+            yield pq.ParquetFile(source).read(columns)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"{path}: not a label table: {error}") from error
-    known = {class_key(name): index for index, name in enumerate(classes)}
+
+
+def stacked(table: pa.Table, columns: Iterable[str]) -> NDArray[Any]:
+    return np.column_stack([table[column].to_numpy() for column in columns])
+
+
+def decode_names(column: pa.ChunkedArray, names: list[str], null: int) -> Ints:
+    written = column.cast(pa.string()).combine_chunks().dictionary_encode()
+    known = {class_key(name): index for index, name in enumerate(names)}
     lookup = []
-    for name in names.dictionary.to_pylist():
+    for name in written.dictionary.to_pylist():
         if class_key(name) not in known:
-            raise InputError(f"{path}: the label {name!r} is not among the classes")
+            raise InputError(f"the label {name!r} is not among the classes")
         lookup.append(known[class_key(name)])
-    return coord, np.array([*lookup, UNLABELLED])[names.indices.fill_null(-1).to_numpy()]
+    return np.array([*lookup, null], np.int32)[written.indices.fill_null(-1).to_numpy()]
 
 
-def _names(indices: Ints, names: list[str], null: int) -> pa.Array:
+def encode_names(indices: Ints, names: list[str], null: int) -> pa.Array:
     return pa.DictionaryArray.from_arrays(
         pa.array(indices, mask=indices == null), pa.array(names, pa.string())
     )

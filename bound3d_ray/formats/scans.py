@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.formats.scannet_frames import SUFFIXES
-from bound3d_ray.store.files import Entry, list_files
+from bound3d_ray.store.files import Entry, absolute, list_files
 
 _FRAME_FOLDERS = {*SUFFIXES, "intrinsic"}
 _SCANNET_MESH = "_vh_clean_2.ply"
@@ -46,6 +47,14 @@ def find_scans(root: str) -> dict[str, Scan]:
     if not scans:
         raise UsageError(f"{root}: found no .ply file, and no folder with color/, depth/ and pose/")
     return dict(sorted(scans.items()))
+
+
+def choose_scans(root: str, scenes: str | None) -> tuple[dict[str, Scan], "SceneNames"]:
+    """The scans that the file `scenes` lists, or else all; and the names of all."""
+    scans = find_scans(absolute(root))
+    names = SceneNames(scans)
+    chosen = names.choose(read_names(absolute(scenes)), scenes) if scenes else scans
+    return {name: scans[name] for name in chosen}, names
 
 
 def recognise(root: str, files: dict[str, Entry]) -> Iterator[Scan]:

@@ -1,15 +1,18 @@
 """Decides what a run has to do, from listings and click files. It reads no scan."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
-from bound3d_ray.config import Config, dump_config
-from bound3d_ray.formats.name_lists import read_classes, read_names
-from bound3d_ray.formats.scans import SceneNames, find_scans
+from bound3d_ray.config import Config, dump_config, part_of
+from bound3d_ray.formats.name_lists import read_classes
+from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.labelling.click_sources import ClickSource
 from bound3d_ray.labelling.jobs import Failure, GivenClicks, Run, SceneJob
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
+
+Job = TypeVar("Job")
 
 
 @dataclass(frozen=True)
@@ -25,20 +28,16 @@ class LabelRequest:
 
 
 @dataclass
-class Plan:
+class Plan(Generic[Job]):
     run: Run
     notes: list[str]
-    jobs: list[SceneJob] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
     reused: dict[str, SceneRecord] = field(default_factory=dict)
     failed: dict[str, Failure] = field(default_factory=dict)
 
 
-def plan_labelling(request: LabelRequest, config: Config) -> Plan:
-    scans = find_scans(absolute(request.scans))
-    names = SceneNames(scans)
-    if request.scenes:
-        chosen = names.choose(read_names(absolute(request.scenes)), request.scenes)
-        scans = {name: scans[name] for name in chosen}
+def plan_labelling(request: LabelRequest, config: Config) -> Plan[SceneJob]:
+    scans, names = choose_scans(request.scans, request.scenes)
     listed = read_classes(absolute(request.classes)) if request.classes else None
     source = ClickSource(names, listed)
     clicks = source.gather(request.clicks, scans, request.truth)
@@ -47,8 +46,8 @@ def plan_labelling(request: LabelRequest, config: Config) -> Plan:
 
     store = LabelStore(request.out)
     classes = store.open_for_writing(classes, listed is not None, dump_config(config))
-    settings = Settings(**{part.name: getattr(config, part.name) for part in fields(Settings)})
-    plan = Plan(Run(store, settings, classes, config.pictures), source.notes)
+    settings = part_of(config, Settings)
+    plan = Plan[SceneJob](Run(store, settings, classes, config.pictures), source.notes)
     records = store.records(scans)
     pictured, bounded = store.listing("pictures"), store.listing("boundaries")
     settings_key = fingerprint(settings)

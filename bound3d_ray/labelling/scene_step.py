@@ -1,13 +1,12 @@
 """One scene from its files to its results."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bound3d_ray.boundaries.edges import EdgeView
 from bound3d_ray.boundaries.find import find_boundaries
-from bound3d_ray.errors import InputError
+from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.label_table import encode_labels
 from bound3d_ray.formats.ply import read_cloud
 from bound3d_ray.geometry.graph import build_graph
@@ -40,7 +39,7 @@ def label_scene(
         raise InputError(f"{store.path('boundaries', name)}: changed during the run; run again")
     cloud = _cloud(job, run, stored, edges, watch)
 
-    with watch("boundaries"), _naming(job.scan.path):
+    with watch("boundaries"), naming(job.scan.path):
         graph = build_graph(cloud.coord, cloud.colour, settings.cloud)
         boundaries = stored.boundaries if stored else find_boundaries(graph, edges, settings)
     if not stored:
@@ -83,7 +82,7 @@ def label_scene(
         keyframes=len(views.capture.frames) if views else 0,
         lost_frames=len(views.capture.lost) if views else 0,
         reused_boundaries=stored is not None,
-        notes=_passed_over(skipped, views) + notes,
+        notes=passed_over(skipped, views) + notes,
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
     )
     store.write_record(record)
@@ -102,22 +101,13 @@ def _cloud(
             return read_cloud(file.path)
     if stored and stored.fused:
         return stored.fused
-    with watch("fusion"), _naming(job.scan.path):
+    with watch("fusion"), naming(job.scan.path):
         return fuse(edges, run.settings.views.fusion_voxel)
 
 
-def _passed_over(points: int, views: ViewPlan | None) -> list[str]:
+def passed_over(points: int, views: ViewPlan | None) -> list[str]:
     counts = {"point(s) without a finite position near the scan": points}
     if views:
         counts["frame(s) with a lost pose"] = len(views.capture.lost)
         counts["pose(s) without images"] = len(views.capture.imageless)
     return [f"passed over {count:,} {what}" for what, count in counts.items() if count]
-
-
-@contextmanager
-def _naming(path: str) -> Iterator[None]:
-    """Adds the file to the errors of functions that see only arrays."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error

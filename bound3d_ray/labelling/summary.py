@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from bound3d_ray.labelling.jobs import Failure
 from bound3d_ray.labelling.plan import Plan
@@ -23,7 +24,7 @@ class Summary:
 
 
 def summarise(
-    plan: Plan,
+    plan: Plan[Any],
     outcomes: Mapping[str, SceneRecord | Failure],
     arrival_rates: Mapping[str, list[float]],
     seconds: float,

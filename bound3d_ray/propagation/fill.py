@@ -48,6 +48,16 @@ class SurfaceFill:
         self._shared.divide(claimed, share, label, confidence)
         return label, confidence * (1 - _DISSENT_WEIGHT * _dissent(label, self._neighbours))
 
+    def seed(self, seeds: Sources) -> None:
+        """Fills from nodes whose class comes from outside the race, so they may contest a lead."""
+        race(self._routes, seeds._replace(place=self._patch_of[seeds.place]), self._claims)
+
+    def candidates(self) -> tuple[Ints, Floats]:
+        """The classes (M, SLOTS) that reached each node, and their shares at the last advance."""
+        assert self._last_round
+        claimed, share = self._last_round
+        return claimed[self._patch_of], share[self._patch_of]
+
     def _uncontested(self, by_ray: Claims) -> Sources:
         """Rays cross faint borders for nothing, so they may extend a clear lead but not win one."""
         hit = np.flatnonzero(by_ray.label[:, 0] != UNLABELLED)

@@ -21,13 +21,17 @@ def console(errors: bool = False) -> Console:
     return Console(stderr=errors, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def say(line: str) -> None:
+    console().print(line)
+
+
 @contextmanager
-def scene_progress(total: int) -> Iterator[Callable[[str], None]]:
+def scene_progress(total: int, doing: str) -> Iterator[Callable[[str], None]]:
     """A bar on a terminal, and a plain line now and then in a log."""
     screen = console(errors=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
-        task, last_line = bar.add_task("Labelling", total=total), 0.0
+        task, last_line = bar.add_task(doing, total=total), 0.0
 
         def advance(scene: str) -> None:
             nonlocal last_line
@@ -35,7 +39,7 @@ def scene_progress(total: int) -> Iterator[Callable[[str], None]]:
             done = int(bar.tasks[0].completed)
             due = done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
             if due and not screen.is_terminal:
-                screen.print(f"{done}/{total} scenes done, last {scene}")
+                screen.print(f"{done}/{total} scenes done, last {scene} ({doing.lower()})")
                 last_line = time.monotonic()
 
         yield advance
@@ -53,7 +57,8 @@ def print_summary(summary: Summary, out: str) -> None:
             table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
         screen.print(table)
         rounds = sorted(Counter(map(len, summary.arrival_rates.values())).items())
-        screen.print("Rounds: " + ", ".join(f"{n} in {scenes} scene(s)" for n, scenes in rounds))
+        if any(summary.arrival_rates.values()):
+            screen.print("Rounds: " + ", ".join(f"{n} in {count} scene(s)" for n, count in rounds))
     if stages := summary.seconds_by_stage:
         screen.print(
             "Time on workers: " + ", ".join(f"{name} {stages[name]:.1f} s" for name in stages)

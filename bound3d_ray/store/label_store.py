@@ -1,4 +1,4 @@
-"""The files of a `label` run. docs/results.md describes each."""
+"""The label files of `label`, `train` or `predict`. docs/results.md describes each."""
 
 import hashlib
 import io
@@ -53,6 +53,9 @@ class StoredBoundaries(NamedTuple):
 
 
 class LabelStore:
+    command = "label"
+    _other_files: tuple[str, ...] = ("config.yaml", "summary.json")
+
     def __init__(self, root: str) -> None:
         self.root = files.absolute(root)
 
@@ -70,7 +73,7 @@ class LabelStore:
         if not files.list_files(path):
             return None
         try:
-            description: dict[str, Any] = json.loads(files.read_text(path))
+            description: dict[str, Any] = {"command": "label"} | json.loads(files.read_text(path))
             newer = description["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"{path}: not the description of a label store") from error
@@ -78,21 +81,33 @@ class LabelStore:
             raise UsageError(f"{path}: written by a later release; upgrade bound3d_ray to open it")
         return description
 
-    def open_for_writing(self, classes: list[str], listed: bool, config: str) -> list[str]:
-        """Describes the run, and returns the classes: those listed, or all ever clicked."""
+    def earlier_run(self) -> dict[str, Any] | None:
+        """The description, after checking that writing here would destroy nobody else's files."""
         earlier = self.description()
         if earlier is None:
-            for name in (*_SUFFIXES, "config.yaml", "summary.json"):
+            for name in (*_SUFFIXES, *self._other_files):
                 if files.list_files(f"{self.root}/{name}"):
                     raise UsageError(
                         f"{self.root}: holds another program's `{name}`; choose a new --out"
                     )
-        elif not listed:
+        elif earlier["command"] != self.command:
+            raise UsageError(
+                f"{self.root}: holds the results of `{earlier['command']}`; choose a new --out"
+            )
+        return earlier
+
+    def open_for_writing(
+        self, classes: list[str], listed: bool, config: str, **more: object
+    ) -> list[str]:
+        """Describes the run, and returns the classes: those listed, or all ever clicked."""
+        if (earlier := self.earlier_run()) and not listed:
             classes = sorted({*classes, *earlier["classes"]})
         description = {
             "format_version": FORMAT_VERSION,
+            "command": self.command,
             "classes": classes,
             "classes_listed": listed,
+            **more,
         }
         self.write_json("run.json", description)
         files.write_bytes(f"{self.root}/config.yaml", config.encode())
@@ -105,10 +120,10 @@ class LabelStore:
         """The records of those of `scenes` whose labels are there as they were written."""
         labels = self.listing("labels")
         complete = sorted(labels.keys() & self.listing("records").keys() & set(scenes))
-        records = zip(complete, files.concurrently(self._record, complete, self.root), strict=True)
+        records = zip(complete, files.concurrently(self.record, complete, self.root), strict=True)
         return {name: r for name, r in records if r and r.labels_bytes == labels[name].size}
 
-    def _record(self, scene: str) -> SceneRecord | None:
+    def record(self, scene: str) -> SceneRecord | None:
         data = files.read_bytes(self.path("records", scene))
         try:
             return SceneRecord(**json.loads(data))
@@ -135,11 +150,11 @@ class LabelStore:
         np.savez(stream, **arrays)
         files.write_bytes(self.path("boundaries", scene), stream.getvalue())
 
-    def read_boundaries(self, scene: str, key: str) -> StoredBoundaries | None:
-        """The scene's boundaries, if they are whole and were found from the same input."""
+    def read_boundaries(self, scene: str, key: str | None) -> StoredBoundaries | None:
+        """The scene's boundaries, if they are whole and, given a `key`, from the same input."""
         try:
             arrays = np.load(io.BytesIO(files.read_bytes(self.path("boundaries", scene))))
-            if arrays["fingerprint"] != key:
+            if key and arrays["fingerprint"] != key:
                 return None
             fused = (
                 Cloud(arrays["fused_coord"], arrays["fused_colour"])

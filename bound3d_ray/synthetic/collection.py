@@ -10,15 +10,25 @@ from bound3d_ray.arrays import Floats
 from bound3d_ray.formats.ply import encode_cloud
 from bound3d_ray.formats.scannet_frames import INTRINSICS
 from bound3d_ray.labelling.budgets import Budget, draw_clicks
-from bound3d_ray.scene import View
+from bound3d_ray.scene import Truth, View
 from bound3d_ray.store.files import write_bytes
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room
+
+DEMO_SETTINGS = {
+    "model": {"voxel": 0.1},
+    "training": {"steps": 120, "crop_points": 15_000},
+    "relabel": {"maximum": 2, "start": 1.0},
+    "workers": {"report_every": 20},
+}
 
 
 def write_demo(root: str) -> None:
     for seed, views in enumerate((24, 24, 0), 1):
         write_room(root, f"room{seed}", Room(seed), views)
+    cloud, truth = Room(4).scan()
+    write_bytes(f"{root}/unseen/room4.ply", encode_cloud(cloud))
+    _write_truth(f"{root}/truth/room4", truth)
 
 
 def write_room(root: str, name: str, room: Room, views: int, spacing: float = 0.03) -> None:
@@ -26,10 +36,7 @@ def write_room(root: str, name: str, room: Room, views: int, spacing: float = 0.
     write_bytes(f"{root}/scans/{name}{'/cloud' if views else ''}.ply", encode_cloud(cloud))
     if views:
         write_frames(f"{root}/scans/{name}", [room.view(number) for number in range(views)])
-    for field, values in truth._asdict().items():
-        stream = io.BytesIO()
-        np.save(stream, values.astype(np.int16))
-        write_bytes(f"{root}/truth/{name}/{field}.npy", stream.getvalue())
+    _write_truth(f"{root}/truth/{name}", truth)
     rows = ["x,y,z,label\n"]
     for point in draw_clicks(
         Budget("per-object"), truth, np.ones(len(cloud.coord), np.bool_), 0, name
@@ -38,6 +45,13 @@ def write_room(root: str, name: str, room: Room, views: int, spacing: float = 0.
         rows.append(f"{x:.4f},{y:.4f},{z:.4f},{CLASSES[truth.segment[point]]}\n")
     write_bytes(f"{root}/clicks/{name}.csv", "".join(rows).encode())
     write_bytes(f"{root}/classes.txt", "".join(f"{name}\n" for name in CLASSES).encode())
+
+
+def _write_truth(folder: str, truth: Truth) -> None:
+    for field, values in truth._asdict().items():
+        stream = io.BytesIO()
+        np.save(stream, values.astype(np.int16))
+        write_bytes(f"{folder}/{field}.npy", stream.getvalue())
 
 
 def write_frames(folder: str, views: Sequence[View]) -> None:

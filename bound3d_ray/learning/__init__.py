@@ -1,0 +1,1 @@
+"""The steps of `train` and `predict`, from files to files."""

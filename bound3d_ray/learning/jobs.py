@@ -1,0 +1,57 @@
+"""What training's workers are given, and how far they have come."""
+
+from dataclasses import asdict, dataclass, field
+
+from torch import Tensor
+
+from bound3d_ray.config import WorkerSettings
+from bound3d_ray.store.files import list_files
+from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.run_store import RunStore
+from bound3d_ray.store.tensor_files import read_tensors, write_tensors
+from bound3d_ray.training.settings import LearningSettings
+
+
+@dataclass(frozen=True)
+class Training:
+    source: LabelStore
+    store: RunStore
+    settings: LearningSettings
+    workers: WorkerSettings
+    classes: list[str]
+    classes_listed: bool
+    pictures: bool
+
+
+@dataclass(frozen=True)
+class SceneState:
+    fingerprint: str  # of the stored labels
+    colour: bool
+    arrival_rates: list[float]  # of the stored labels, then of each round that replaced them
+    goes_on: bool  # whether it gets another round
+    round: int = 0  # that wrote the labels in use
+
+
+@dataclass
+class Progress:
+    """The part of a checkpoint that is not tensors."""
+
+    steps: int
+    workers: int
+    class_counts: list[int]
+    scenes: dict[str, SceneState]
+    failures: dict[str, str]
+    step: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)  # for a worker, by what it did
+
+
+def write_checkpoint(store: RunStore, progress: Progress, state: dict[str, Tensor]) -> None:
+    write_tensors(store.checkpoint, state, asdict(progress))
+
+
+def read_checkpoint(store: RunStore) -> tuple[Progress, dict[str, Tensor]] | None:
+    if not list_files(store.checkpoint):
+        return None
+    state, described = read_tensors(store.checkpoint)
+    described["scenes"] = {name: SceneState(**own) for name, own in described["scenes"].items()}
+    return Progress(**described), state

@@ -1,0 +1,97 @@
+"""The commands' work. Each step prints its results and says whether every scene succeeded.
+
+The steps that need PyTorch import it themselves, so that labelling starts without it.
+"""
+
+import posixpath
+from dataclasses import replace
+
+from bound3d_ray.cluster.label import run_plan
+from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.config import Config
+from bound3d_ray.errors import UsageError
+from bound3d_ray.evaluation import evaluate
+from bound3d_ray.formats.scans import choose_scans
+from bound3d_ray.formats.truth import find_truth
+from bound3d_ray.labelling.budgets import parse_budget
+from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.labelling.summary import Summary
+from bound3d_ray.report import terminal
+from bound3d_ray.store.files import absolute, is_remote
+
+
+def label(request: LabelRequest, config: Config) -> bool:
+    if request.truth and not request.classes:
+        raise UsageError("--truth needs --classes, to name the indices in the ground truth")
+    annotated = set(find_truth(absolute(request.truth)) if request.truth else ())
+    plan = plan_labelling(request, config)
+    with terminal.scene_progress(len(plan.jobs), "Labelling") as on_scene:
+        summary = run_plan(plan, config.cluster, on_scene)
+    terminal.print_summary(summary, plan.run.store.root)
+    return _score(summary, request, annotated)
+
+
+def train(labels: str, out: str, scenes: str | None, config: Config, restart: bool) -> Summary:
+    from bound3d_ray.cluster.train import run_training
+    from bound3d_ray.learning.plan import plan_training
+
+    plan = plan_training(labels, out, scenes, config, restart)
+    summary, progress = run_training(plan, config.cluster, terminal.scene_progress, terminal.say)
+    spent = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in progress.seconds.items())
+    terminal.say(f"Time on a training worker: {spent}\nModel: {plan.training.store.model}")
+    terminal.print_summary(summary, plan.training.store.root)
+    return summary
+
+
+def predict(run: str, scans: str, out: str, scenes: str | None, config: Config) -> Summary:
+    from bound3d_ray.cluster.predict import run_prediction
+    from bound3d_ray.learning.prediction import plan_prediction
+
+    plan = plan_prediction(run, scans, out, scenes, config)
+    with terminal.scene_progress(len(plan.jobs), "Predicting") as on_scene:
+        summary = run_prediction(plan, config, on_scene)
+    terminal.print_summary(summary, plan.run.store.root)
+    return summary
+
+
+def run_all(config: Config, restart: bool) -> bool:
+    data = config.data
+
+    def below_root(path: str | None) -> str | None:
+        return path and _joined(data.root, path)
+
+    request = LabelRequest(
+        _joined(data.root, data.scans),
+        data.clicks if parse_budget(data.clicks) else _joined(data.root, data.clicks),
+        f"{data.out}/label",
+        *map(below_root, (data.classes, data.train_scenes, data.truth)),
+    )
+    unseen = replace(request, out=f"{data.out}/predict", scenes=below_root(data.predict_scenes))
+    choose_scans(unseen.scans, unseen.scenes)  # a wrong list must not wait for the training
+    with ray_session(config.cluster):
+        labelled = label(request, config)
+        return train_and_predict(request, f"{data.out}/train", unseen, config, restart) & labelled
+
+
+def train_and_predict(
+    labelled: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
+) -> bool:
+    annotated = set(find_truth(absolute(unseen.truth)) if unseen.truth else ())
+    terminal.say("")
+    summary = train(labelled.out, run, labelled.scenes, config, restart)
+    trained = _score(summary, replace(labelled, out=run), annotated)
+    terminal.say("")
+    summary = predict(run, unseen.scans, unseen.out, unseen.scenes, config)
+    return _score(summary, unseen, annotated) & trained
+
+
+def _score(summary: Summary, request: LabelRequest, annotated: set[str]) -> bool:
+    if not (scored := sorted(annotated.intersection(summary.labelled + summary.reused))):
+        return not summary.failures
+    result = evaluate(request.out, request.truth, request.classes, scored)
+    terminal.print_evaluation(result)
+    return not (summary.failures or result.failures)
+
+
+def _joined(root: str, path: str) -> str:
+    return path if is_remote(path) or path.startswith("~") else posixpath.join(root, path)

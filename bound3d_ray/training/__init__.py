@@ -1,0 +1,1 @@
+"""Augmentation, the position-aware loss, a training step and whole-scene inference."""

@@ -1,0 +1,46 @@
+"""A backbone with the auxiliary head, on a device and in a precision."""
+
+import torch
+from torch import Tensor, nn
+
+from bound3d_ray.models.backbones import build_backbone
+from bound3d_ray.models.minkowski import minkowski_engine
+from bound3d_ray.training.inputs import CHANNELS, Voxels
+from bound3d_ray.training.settings import ModelSettings
+
+
+class Network(nn.Module):
+    def __init__(self, settings: ModelSettings, classes: int, auxiliary: bool = False) -> None:
+        super().__init__()
+        self.settings, self.classes = settings, classes
+        self.backbone = build_backbone(settings.backbone, CHANNELS, classes, settings.engine)
+        self.auxiliary = None
+        if auxiliary:
+            self.auxiliary = nn.Linear(len(self.backbone.final.kernel), classes)
+
+    @property
+    def device(self) -> torch.device:
+        return self.backbone.final.kernel.device
+
+    def forward(self, voxels: Voxels, stop_gradient: bool = True) -> tuple[Tensor, Tensor | None]:
+        """The main head's and the auxiliary head's logits, for each of `voxels.of_point`."""
+        feat, cells, of_point = (torch.from_numpy(array).to(self.device) for array in voxels)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._in_bfloat16()):
+            features = self.backbone.features(feat, cells).float()
+        main = self.backbone.final(features).index_select(0, of_point)
+        if self.auxiliary is None:
+            return main, None
+        seen = features.detach() if stop_gradient else features
+        return main, self.auxiliary(seen).index_select(0, of_point)
+
+    def _in_bfloat16(self) -> bool:
+        if self.settings.precision != "auto":
+            return self.settings.precision == "bfloat16"
+        # On a CPU the float32 kernel skips absent neighbours, which the bfloat16 path cannot.
+        native_on_gpu = self.settings.engine == "native" and self.device.type == "cuda"
+        return native_on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def check_engine(settings: ModelSettings) -> None:
+    if settings.engine == "minkowski":
+        minkowski_engine()
