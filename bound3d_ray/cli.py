@@ -46,7 +46,7 @@ def label(
     from bound3d_ray.labelling.plan import LabelRequest
 
     request = LabelRequest(scans, clicks, out, classes, scenes, truth)
-    raise typer.Exit(int(not steps.label(request, load_config(config, overrides or []))))
+    raise typer.Exit(int(not steps.label(request, load_config(config, overrides or [])).complete))
 
 
 @app.command()
@@ -63,10 +63,11 @@ def train(
 ) -> None:
     """Train a network on labels, and make them denser. A second run resumes the first."""
     from bound3d_ray import steps
-    from bound3d_ray.learning.plan import training_config
+    from bound3d_ray.learning.plan import choose_scenes, training_config
 
     chosen = [*(overrides or []), *([f"workers.count={workers}"] if workers else [])]
-    summary = steps.train(labels, out, scenes, training_config(labels, config, chosen), restart)
+    settings = training_config(labels, config, chosen)
+    summary = steps.train(labels, out, choose_scenes(labels, scenes), settings, restart)
     raise typer.Exit(int(bool(summary.failures)))
 
 
@@ -138,7 +139,6 @@ def evaluate(
 def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overrides = None) -> None:
     """Generate a few furnished rooms, label them, train briefly, and predict another room."""
     from bound3d_ray import steps
-    from bound3d_ray.cluster.session import ray_session
     from bound3d_ray.config import load_config
     from bound3d_ray.labelling.plan import LabelRequest
     from bound3d_ray.store.files import absolute
@@ -150,10 +150,8 @@ def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overri
     write_demo(rooms)
     classes, truth = f"{rooms}/classes.txt", f"{rooms}/truth"
     clicked = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", out, classes, None, truth)
-    unseen = replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/predict")
-    with ray_session(settings.cluster):
-        done = steps.label(clicked, settings)
-        done &= steps.train_and_predict(clicked, f"{out}/train", unseen, settings, restart=True)
+    unseen = replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/demo-prediction")
+    done = steps.label_train_predict(clicked, f"{out}/demo-run", unseen, settings, restart=True)
     raise typer.Exit(int(not done))
 
 

@@ -1,6 +1,7 @@
 """A trained model: its file, and labels for clouds in memory. It needs no Ray."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -87,9 +88,9 @@ class Segmenter:
         self._network.to(torch.device(device)).eval()
 
     @classmethod
-    def load(cls, run: str, *overrides: str, device: str = "cpu") -> "Segmenter":
+    def load(cls, run: str | Path, *overrides: str, device: str = "cpu") -> "Segmenter":
         """`run` is a run or its model file; `overrides` are `key=value`, as for `--set`."""
-        model = StoredModel.read(find_model(run))
+        model = StoredModel.read(find_model(str(run)))
         return cls(model, load_config(None, overrides, model.defaults()), device)
 
     def predict(self, coord: ArrayLike, colour: ArrayLike | None = None) -> Prediction:

@@ -1,10 +1,11 @@
-"""The commands' work. Each step prints its results and says whether every scene succeeded.
+"""The commands' work. Each step prints its results.
 
 The steps that need PyTorch import it themselves, so that labelling starts without it.
 """
 
 import posixpath
 from dataclasses import replace
+from typing import NamedTuple
 
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.session import ray_session
@@ -20,7 +21,12 @@ from bound3d_ray.report import terminal
 from bound3d_ray.store.files import absolute, is_remote
 
 
-def label(request: LabelRequest, config: Config) -> bool:
+class Done(NamedTuple):
+    scenes: list[str]  # that now have results
+    complete: bool  # whether none failed
+
+
+def label(request: LabelRequest, config: Config) -> Done:
     if request.truth and not request.classes:
         raise UsageError("--truth needs --classes, to name the indices in the ground truth")
     annotated = set(find_truth(absolute(request.truth)) if request.truth else ())
@@ -31,7 +37,7 @@ def label(request: LabelRequest, config: Config) -> bool:
     return _score(summary, request, annotated)
 
 
-def train(labels: str, out: str, scenes: str | None, config: Config, restart: bool) -> Summary:
+def train(labels: str, out: str, scenes: list[str], config: Config, restart: bool) -> Summary:
     from bound3d_ray.cluster.train import run_training
     from bound3d_ray.learning.plan import plan_training
 
@@ -68,29 +74,31 @@ def run_all(config: Config, restart: bool) -> bool:
     )
     unseen = replace(request, out=f"{data.out}/predict", scenes=below_root(data.predict_scenes))
     choose_scans(unseen.scans, unseen.scenes)  # a wrong list must not wait for the training
-    with ray_session(config.cluster):
-        labelled = label(request, config)
-        return train_and_predict(request, f"{data.out}/train", unseen, config, restart) & labelled
+    return label_train_predict(request, f"{data.out}/train", unseen, config, restart)
 
 
-def train_and_predict(
-    labelled: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
+def label_train_predict(
+    clicked: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
 ) -> bool:
+    """Whether no scene failed. One that cannot be labelled is left out of the training."""
     annotated = set(find_truth(absolute(unseen.truth)) if unseen.truth else ())
-    terminal.say("")
-    summary = train(labelled.out, run, labelled.scenes, config, restart)
-    trained = _score(summary, replace(labelled, out=run), annotated)
-    terminal.say("")
-    summary = predict(run, unseen.scans, unseen.out, unseen.scenes, config)
-    return _score(summary, unseen, annotated) & trained
+    with ray_session(config.cluster):
+        labelled = label(clicked, config)
+        terminal.say("")
+        summary = train(clicked.out, run, labelled.scenes, config, restart)
+        trained = _score(summary, replace(clicked, out=run), annotated)
+        terminal.say("")
+        summary = predict(run, unseen.scans, unseen.out, unseen.scenes, config)
+    return _score(summary, unseen, annotated).complete and trained.complete and labelled.complete
 
 
-def _score(summary: Summary, request: LabelRequest, annotated: set[str]) -> bool:
-    if not (scored := sorted(annotated.intersection(summary.labelled + summary.reused))):
-        return not summary.failures
-    result = evaluate(request.out, request.truth, request.classes, scored)
-    terminal.print_evaluation(result)
-    return not (summary.failures or result.failures)
+def _score(summary: Summary, request: LabelRequest, annotated: set[str]) -> Done:
+    scenes, failed = sorted(summary.labelled + summary.reused), bool(summary.failures)
+    if scored := [scene for scene in scenes if scene in annotated]:
+        result = evaluate(request.out, request.truth, request.classes, scored)
+        terminal.print_evaluation(result)
+        failed |= bool(result.failures)
+    return Done(scenes, not failed)
 
 
 def _joined(root: str, path: str) -> str:

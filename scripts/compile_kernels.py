@@ -1,4 +1,4 @@
-"""Fills Numba's cache by labelling a corner and learning from it, so that workers do not each compile."""
+"""Fills Numba's cache on a bare corner and a cube, so that workers do not each compile."""
 
 import numpy as np
 import torch

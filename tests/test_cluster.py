@@ -104,4 +104,4 @@ def test_the_demo_runs_from_any_folder(tmp_path):
     assert (tmp_path / "bound3d-demo/pictures/room1.png").exists()
     accuracy = re.findall(r"1 scene\(s\): coverage 100.0, purity (\S+),", printed.stdout)
     assert float(accuracy[0]) > 85
-    assert (tmp_path / "bound3d-demo/predict/pictures/room4.png").exists()
+    assert (tmp_path / "bound3d-demo/demo-prediction/pictures/room4.png").exists()

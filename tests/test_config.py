@@ -7,6 +7,7 @@ import yaml
 
 from bound3d_ray.config import Config, dump_config, flatten, load_config
 from bound3d_ray.errors import UsageError
+from bound3d_ray.labelling.budgets import parse_budget
 
 ROOT = Path(__file__).parents[1]
 
@@ -40,6 +41,20 @@ def test_a_wrong_setting_is_explained(override, message):
 def test_the_papers_config_has_no_fill():
     config = load_config(str(ROOT / "configs/paper.yaml"))
     assert (config.fill.enabled, config.rays.count) == (False, 64)
+
+
+@pytest.mark.parametrize("file", sorted((ROOT / "configs").glob("s*.yaml")), ids=lambda f: f.stem)
+def test_the_protocols_load_and_name_a_budget(file):
+    config = load_config(str(file))
+    assert parse_budget(config.data.clicks)
+    assert config.data.train_scenes != config.data.predict_scenes
+
+
+def test_stored_settings_lose_to_the_users_and_a_budget_may_be_a_number():
+    config = load_config(
+        None, ["rays.count=4", "data.clicks=20"], {"rays": {"count": 9, "pool": 7}}
+    )
+    assert (config.rays.count, config.rays.pool, config.data.clicks) == (4, 7, "20")
 
 
 def test_the_manual_lists_every_setting_with_its_default():

@@ -119,6 +119,13 @@ def test_a_scene_depends_on_neither_its_order_nor_the_rest_of_its_batch(small):
     )
 
 
+def test_a_lone_voxel_can_be_trained_on(small):
+    network, feat, cells = small
+    network(feat[:1], cells[:1]).sum().backward()
+    assert network.conv0p1s1.kernel.grad[13].any()  # the middle of 27 offsets
+    assert network.conv0p1s1.kernel.grad.count_nonzero((1, 2)).count_nonzero() == 1
+
+
 def test_threads_change_no_sum_and_keep_their_count(small):
     _, feat, cells = small
     layer, results, before = native.Convolution(4, 40, 3), [], torch.get_num_threads()

@@ -127,7 +127,7 @@ def test_scenes_come_equally_often_through_a_bounded_cache(
 ):
     chosen = [f"workers.cache_megabytes={megabytes}", "workers.prefetch=1"]
     config = training_config(str(sparse), None, [*chosen, "training.crop_points=500"])
-    training = plan_training(str(sparse), str(tmp_path), None, config).training
+    training = plan_training(str(sparse), str(tmp_path), SCENES, config).training
     paths, reads, read = (
         [f"{trained[0]}/rounds/0/{s}.parquet" for s in SCENES],
         [],
@@ -141,7 +141,8 @@ def test_scenes_come_equally_often_through_a_bounded_cache(
 
 
 def test_run_does_it_all_and_full_supervision_gets_no_rounds(rooms, tmp_path):
-    (rooms / "train.txt").write_text("plain\nfilmed\n")
+    (rooms / "train.txt").write_text("plain\nfilmed\nbroken\n")
+    (rooms / "scans/broken.ply").write_text("ply\n")
     (rooms / "val.txt").write_text("site/deep\n")
     data = {"root": str(rooms), "clicks": "all", "classes": "classes.txt", "truth": "truth"}
     data |= {"train_scenes": "train.txt", "predict_scenes": "val.txt", "out": f"{tmp_path}/out"}
@@ -150,8 +151,8 @@ def test_run_does_it_all_and_full_supervision_gets_no_rounds(rooms, tmp_path):
     assert (wrong.status, (tmp_path / "out").exists()) == (2, False)
 
     ran = bound3d("run", tmp_path / "run.yaml", "--set", "model.colour=false")
-    assert ran.status == 0, ran.err
     out = tmp_path / "out"
+    assert (ran.status, list(summary(out / "label")["failures"])) == (1, ["broken"])
     assert summary(out / "train")["labelled"] == ["filmed", "plain"]
     assert summary(out / "predict")["labelled"] == ["site/deep"]
     assert (names(out / "train", "plain") == names(out / "label", "plain")).all()

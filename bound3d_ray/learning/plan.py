@@ -43,16 +43,20 @@ def training_config(labels: str, path: str | None, overrides: Sequence[str]) -> 
     return config
 
 
+def choose_scenes(labels: str, scenes: str | None) -> list[str]:
+    """The labelled scenes that the file `scenes` lists, or else all."""
+    names = LabelStore(labels).listing("labels")
+    return SceneNames(names).choose(read_names(absolute(scenes)), scenes) if scenes else list(names)
+
+
 def plan_training(
-    labels: str, out: str, scenes: str | None, config: Config, restart: bool = False
+    labels: str, out: str, names: list[str], config: Config, restart: bool = False
 ) -> TrainingPlan:
     source, store, settings = LabelStore(labels), RunStore(out), part_of(config, LearningSettings)
     check_engine(settings.model)
-    if store.root.startswith(f"{source.root}/labels"):
+    if f"{store.root}/".startswith(f"{source.root}/labels/"):
         raise UsageError(f"{store.root}: lies among the labels; choose a new --out")
-    described, names = source.description() or {}, list(source.listing("labels"))
-    if scenes:
-        names = SceneNames(set(names)).choose(read_names(absolute(scenes)), scenes)
+    described = source.description() or {}
     records = source.records(names)
     if not records:
         raise UsageError(f"{source.root}: holds no labelled scene")
@@ -70,8 +74,8 @@ def plan_training(
         if config.workers.count not in (None, workers := checkpoint[0].workers):
             raise UsageError(f"{store.root}: holds a run with {workers} worker(s); {_NEW_RUN}")
     elif earlier:
-        if not restart and store.has_model():
-            raise UsageError(f"{store.root}: holds a model but not its checkpoint; {_NEW_RUN}")
+        if not restart and store.has_results():
+            raise UsageError(f"{store.root}: holds results but not their checkpoint; {_NEW_RUN}")
         store.clear()
     store.open_for_writing(classes, listed, dump_config(config), inputs=inputs)
     incomplete = {

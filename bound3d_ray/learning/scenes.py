@@ -55,8 +55,8 @@ def open_scene(training: Training, name: str, key: str) -> StoredScene:
     shape = len(graph.coord), -(-graph.neighbours.shape[1] // 8)
     if not stored or stored.boundaries.blocked.shape != shape:
         raise InputError(
-            f"{source.path('boundaries', name)}: missing, or found with other settings than the "
-            "store's config.yaml; run `label` again"
+            f"{source.path('boundaries', name)}: missing, damaged, or found with other settings "
+            "than the store's config.yaml; delete it and run `label` again"
         )
     return StoredScene(record, cloud, labels, graph, stored.boundaries)
 

@@ -54,7 +54,12 @@ class BatchNorm(nn.Module):
         self.bn = nn.BatchNorm1d(channels)
 
     def forward(self, x: SparseTensor) -> SparseTensor:
-        return replace(x, F=self.bn(x.F))
+        norm = self.bn
+        if len(x.F) > 1:
+            return replace(x, F=norm(x.F))
+        # A small object can shrink to one voxel, which has no statistics of its own.
+        stored = norm.running_mean, norm.running_var, norm.weight, norm.bias
+        return replace(x, F=nn.functional.batch_norm(x.F, *stored))
 
 
 def sparse_tensor(feat: Tensor, cells: Tensor) -> tuple[SparseTensor, Callable[[Tensor], Tensor]]:

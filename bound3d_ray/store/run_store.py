@@ -33,8 +33,8 @@ class RunStore(LabelStore):
     def events(self, step: int) -> str:
         return f"{self.root}/tensorboard/events.out.tfevents.{step:010}"
 
-    def has_model(self) -> bool:
-        return bool(files.list_files(self.model))
+    def has_results(self) -> bool:
+        return bool(files.list_files(self.model) or self.listing("labels"))
 
     def clear(self) -> None:
         for name in _MADE_BY_TRAINING:

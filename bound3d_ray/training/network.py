@@ -1,5 +1,7 @@
 """A backbone with the auxiliary head, on a device and in a precision."""
 
+import os
+
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +16,10 @@ class Network(nn.Module):
         super().__init__()
         self.settings, self.classes = settings, classes
         self.backbone = build_backbone(settings.backbone, CHANNELS, classes, settings.engine)
+        if settings.precision == "bfloat16":
+            # On a CPU, oneDNN keeps a kernel for each shape, and no shape here comes twice.
+            for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+                os.environ.setdefault(cache, "16")
         self.auxiliary = None
         if auxiliary:
             self.auxiliary = nn.Linear(len(self.backbone.final.kernel), classes)

@@ -71,12 +71,12 @@ class AugmentSettings:
 class RelabelSettings(RoundSettings):
     maximum: int = setting(5, "Most rounds in training; the stored labels are one", ge=1, le=100)
     boundary_threshold: float = setting(
-        0.85, "Network's confidence that a label needs in the boundary region", ge=0, le=1
+        0.92, "Network's confidence that a label needs in the boundary region", ge=0, le=1
     )
     core_threshold: float = setting(
-        0.9, "Network's confidence that a label needs in the core", ge=0, le=1
+        0.95, "Network's confidence that a label needs in the core", ge=0, le=1
     )
-    seed_threshold: float = setting(0.9, "Network's confidence that a new seed needs", ge=0, le=1)
+    seed_threshold: float = setting(0.95, "Network's confidence that a new seed needs", ge=0, le=1)
     seed_spacing: float = setting(0.3, "Least distance between new seeds, in metres", ge=0.05)
     start: float = setting(0.3, "Share of the run before the network first relabels", gt=0, le=1)
     click_weight: float = setting(

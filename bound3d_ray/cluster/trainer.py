@@ -1,0 +1,101 @@
+"""The training workers, on Ray Train."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ray
+import ray.train
+import torch
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.util.queue import Queue
+
+from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
+from bound3d_ray.cluster.loopback import LoopbackConfig
+from bound3d_ray.errors import TrainingError
+from bound3d_ray.learning.jobs import Progress, Training, read_checkpoint
+from bound3d_ray.learning.worker import Services, Worker
+
+_COLLECTIVE_TIMEOUT = 6 * 3600  # seconds; in a round, workers wait for the one with most to do
+_INTERRUPTED = "it was interrupted; the same command resumes it"
+
+
+def fit(
+    training: Training,
+    progress: Progress,
+    share: dict[str, float],
+    one_machine: bool,
+    say: Callable[[str], None],
+) -> Progress:
+    """Runs the workers to the last step. Each start of theirs goes on from the run's checkpoint."""
+    coordinator = Coordinator(training.settings.relabel)
+    with _printed(say) as lines, TemporaryDirectory() as folder:
+
+        def work() -> None:
+            torch.set_num_threads(max(int(share["CPU"]), 1))
+            services = Services(
+                get_device(), coordinator.another_round, lines.put, ray.train.report
+            )
+            Worker(training, progress, services).run()
+
+        backend = "nccl" if "GPU" in share else "gloo"
+        group: dict[str, Any] = {"backend": backend, "timeout_s": _COLLECTIVE_TIMEOUT}
+        trainer = TorchTrainer(
+            work,
+            torch_config=(
+                LoopbackConfig(**group, folder=folder) if one_machine else TorchConfig(**group)
+            ),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=progress.workers, use_gpu="GPU" in share, resources_per_worker=share
+            ),
+            run_config=ray.train.RunConfig(
+                name="ray_train",
+                storage_path=training.store.root,
+                failure_config=ray.train.FailureConfig(max_failures=training.workers.restarts),
+            ),
+        )
+        try:
+            with _usual_interrupt():
+                trainer.fit()
+        except ray.train.TrainingFailedError as error:
+            causes = getattr(error, "worker_failures", None) or {0: error}
+            reasons = {str(cause).strip().splitlines()[-1] for cause in causes.values()}
+            raise TrainingError("; ".join(sorted(reasons))) from error
+    finished = read_checkpoint(training.store)
+    if not finished or finished[0].step < progress.steps:
+        raise TrainingError(_INTERRUPTED)
+    return finished[0]
+
+
+@contextmanager
+def _usual_interrupt() -> Iterator[None]:
+    """Ray Train answers Ctrl-C with the exit status 0, and leaves its handler in place."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        raise TrainingError(_INTERRUPTED) from stop
+    finally:
+        if signal.getsignal(signal.SIGINT) is not handler:
+            signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def _printed(say: Callable[[str], None]) -> Iterator[Queue]:
+    """A queue whose lines the driver says, while its own thread waits for the trainer."""
+    lines = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": beside_the_driver()})
+
+    def relay() -> None:
+        for line in iter(lines.get, None):
+            say(line)
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield lines
+    finally:
+        lines.put(None)
+        thread.join()
