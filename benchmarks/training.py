@@ -20,7 +20,12 @@ from bound3d_ray.evaluation import evaluate
 from bound3d_ray.store.files import absolute, list_files, read_text, write_bytes
 
 CONFIGS = Path(__file__).parents[1] / "configs"
-SHORT = ("training.steps=400", "cluster.cpus=1", "pictures=false")
+SHORT = (
+    "training={steps: 400, crop_points: 20000}",
+    "cluster.cpus=1",
+    "pictures=false",
+    "data.truth=null",
+)
 NO_PADC = ("loss={boundary: 0, core_leak: 0, auxiliary: 0}",)
 NO_LABELS = (*NO_PADC, "loss={click: 1, class_balance: 0}", "relabel.maximum=1")
 PLAIN = (*NO_PADC, "loss.uniform=1")

@@ -108,7 +108,7 @@ class Segmenter:
         boundaries = find_boundaries(graph, (), self.settings)
         surface, count = describe(graph, boundaries, self._colour), len(graph.coord)
         best, confidence = np.empty(count, np.int32), np.empty(count, np.float32)
-        tiles = probabilities(self._network, surface, boundaries.patch_of, self.settings.prediction)
+        tiles = probabilities(self._network, surface, boundaries, self.settings.prediction)
         for rows, probability in tiles:
             best[rows], confidence[rows] = probability.argmax(1), probability.max(1)
         labels = Labels(

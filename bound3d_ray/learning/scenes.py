@@ -92,11 +92,14 @@ def relabel_scene(
     before = read_sample(training.store.sample(name, state.round), training.classes)
     in_band, clicked = np.isfinite(boundaries.distance), before.origin == Origin.CLICK
     probability = np.empty((len(in_band), len(training.classes)), np.float32)
-    viewing = replace(settings.prediction, passes=settings.relabel.passes)
-    for rows, own in probabilities(network, before.surface, boundaries.patch_of, viewing, ~in_band):
+    rules = settings.relabel
+    viewing = replace(
+        settings.prediction, passes=rules.passes, patch_vote=rules.patch_vote, surface_vote=0
+    )
+    for rows, own in probabilities(network, before.surface, boundaries, viewing, ~in_band):
         probability[rows] = own
     spread = Spread(graph, boundaries, *scene.clicks(), settings)
-    label, confidence = guided_round(spread, graph.coord, in_band, probability, settings.relabel)
+    label, confidence = guided_round(spread, graph.coord, in_band, probability, rules)
     label[clicked], confidence[clicked] = before.label[clicked], 1
 
     rate = arrival_rate(label != UNLABELLED, in_band)

@@ -7,6 +7,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from bound3d_ray.arrays import Bools, Floats, Ints
+from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.geometry.groups import group_means
 from bound3d_ray.training.inputs import Surface, turned, voxelise
 from bound3d_ray.training.network import Network
@@ -19,7 +20,7 @@ _GOLDEN = 0.618034  # of a turn or a cell between passes, so that no two share a
 def probabilities(
     network: Network,
     surface: Surface,
-    patch_of: Ints,
+    boundaries: Boundaries,
     settings: PredictionSettings,
     in_core: Bools | None = None,
 ) -> Iterator[tuple[Ints, Floats]]:
@@ -28,11 +29,19 @@ def probabilities(
         tile, core = surface.take(rows), None if in_core is None else in_core[rows]
         votes = sum(_one_pass(network, tile, n, core) for n in range(settings.passes))
         probability = np.divide(votes, settings.passes)
-        patches, patch = np.unique(patch_of[rows], return_inverse=True)
-        weight = np.ones(len(rows), np.float32)
-        of_patch = group_means(probability, weight, patch.astype(np.int32), len(patches))[0]
-        probability += settings.smoothing * (of_patch[patch] - probability)
-        yield rows[own], probability[own].clip(0, 1)
+        patch = boundaries.patch_of[rows]
+        change = settings.patch_vote * (_mean_by(patch, probability) - probability)
+        if settings.surface_vote:
+            of_surface = _mean_by(boundaries.surface_of[patch], probability)
+            change += settings.surface_vote * (of_surface - probability)
+        yield rows[own], (probability + change)[own].clip(0, 1)
+
+
+def _mean_by(group: Ints, values: Floats) -> Floats:
+    """For each row, the mean of its group's rows."""
+    groups, member = np.unique(group, return_inverse=True)
+    weight = np.ones(len(group), np.float32)
+    return group_means(values, weight, member.astype(np.int32), len(groups))[0][member]
 
 
 @torch.no_grad()

@@ -83,14 +83,20 @@ class RelabelSettings(RoundSettings):
         3.0, "Weight of the clicks' own claims beside the network; 0 for none", ge=0
     )
     passes: int = setting(2, "Turned copies that a round's confidence averages", ge=1, le=64)
+    patch_vote: float = setting(0.7, "Share of that confidence that a patch gives", ge=0, le=1)
 
 
 @dataclass(frozen=True)
 class PredictionSettings:
     passes: int = setting(4, "Turned copies that a prediction averages", ge=1, le=64)
-    smoothing: float = setting(0.7, "Share of a point's vote that its patch casts", ge=0, le=1)
+    patch_vote: float = setting(0.5, "Share of a point's vote that its patch casts", ge=0, le=1)
+    surface_vote: float = setting(0.4, "Share that its smooth surface casts", ge=0, le=1)
     tile_points: int = setting(300_000, "Most thinned points in a tile, with its overlap", ge=1000)
     overlap: float = setting(1.0, "Context around a tile, in metres", ge=0, le=10)
+
+    def __post_init__(self) -> None:
+        if self.patch_vote + self.surface_vote > 1:
+            raise ValueError("patch_vote and surface_vote must add up to at most 1")
 
 
 @dataclass(frozen=True)
