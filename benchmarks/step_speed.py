@@ -48,7 +48,7 @@ def stepper(settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1, help="set OMP_NUM_THREADS to the same")
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=3)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     print_heading("Network", "Voxels", "MinkowskiEngine", "float32", "Default precision")
