@@ -3,7 +3,7 @@
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.geometry.graph import camera_offset
+from bound3d_ray.geometry.nodes import camera_offset
 
 _LOOK_AHEAD = 2.0  # metres: turning counts by how far it moves what the camera looks at
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bound3d_ray.arrays import Bytes, Floats, kernel
 from bound3d_ray.boundaries.edges import OUTLINE, SEAM, EdgeView
-from bound3d_ray.geometry.graph import camera_offset
+from bound3d_ray.geometry.nodes import camera_offset
 from bound3d_ray.geometry.vectors import dot, minus, row
 from bound3d_ray.scene import Pinhole
 

@@ -13,7 +13,8 @@ from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.scannet_frames import Capture
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
-from bound3d_ray.labelling.scene_step import label_scene
+from bound3d_ray.labelling.scene_reading import read_scene
+from bound3d_ray.labelling.scene_step import solve_scene, write_scene
 from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, find_batch_edges, plan_views
 from bound3d_ray.store.label_store import SceneRecord
 
@@ -55,4 +56,9 @@ def scene_task(
         return failures[0]
     edges = [batch for batch in batches if isinstance(batch, EdgeBatch)]
     another_round = partial(coordinator.another_round, job.scan.name)
-    return attempt(lambda: label_scene(job, run, views, edges, another_round))
+
+    def label() -> SceneRecord:
+        scene = read_scene(job, run, views, edges)
+        return write_scene(run, scene, solve_scene(scene, run.settings, another_round))
+
+    return attempt(label)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bound3d_ray.boundaries.edges import EdgeView
 from bound3d_ray.errors import InputError
-from bound3d_ray.geometry.graph import camera_offset
+from bound3d_ray.geometry.nodes import camera_offset
 from bound3d_ray.scene import Cloud
 
 _TRUNCATION_VOXELS = 3.0

@@ -2,9 +2,10 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
@@ -51,8 +52,10 @@ class Failure:
 
 
 class Stopwatch:
-    def __init__(self) -> None:
+    def __init__(self, *earlier: Mapping[str, float]) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
+        for stage, seconds in chain.from_iterable(part.items() for part in earlier):
+            self.seconds[stage] += seconds
 
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:

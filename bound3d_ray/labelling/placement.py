@@ -8,8 +8,8 @@ import numpy as np
 from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
-from bound3d_ray.geometry.graph import Graph, to_local
 from bound3d_ray.geometry.neighbours import nearest_within
+from bound3d_ray.geometry.nodes import Nodes, to_local
 from bound3d_ray.propagation.race import MOST_CLASSES
 from bound3d_ray.scene import View
 
@@ -39,14 +39,14 @@ def lift_pixel(view: View, u: float, v: float) -> Floats:
 
 
 def place_clicks(
-    graph: Graph, clicks: Sequence[Click], snap_distance: float
+    nodes: Nodes, clicks: Sequence[Click], snap_distance: float
 ) -> tuple[PlacedClicks, dict[int, str]]:
     """Takes clicks with a position or a point. Also returns, by line, why any were left out."""
     positions = np.array([click.position or (np.nan,) * 3 for click in clicks]).reshape(-1, 3)
-    local = to_local(positions, graph.origin)
-    asked, usable = ~np.isnan(local[:, 0]), np.flatnonzero(graph.node_of_point >= 0)
+    local = to_local(positions, nodes.origin)
+    asked, usable = ~np.isnan(local[:, 0]), np.flatnonzero(nodes.node_of_point >= 0)
     nearest = np.full(len(clicks), -1)
-    nearest[asked] = nearest_within(local[asked], graph.points.take(usable, 0), snap_distance)[0]
+    nearest[asked] = nearest_within(local[asked], nodes.points.take(usable, 0), snap_distance)[0]
 
     left_out, by_point = {}, dict[int, list[Click]]()
     for click, found in zip(clicks, nearest, strict=True):
@@ -54,9 +54,9 @@ def place_clicks(
             left_out[click.line] = f"no point of the scan lies within {snap_distance} m"
         elif click.point is None:
             by_point.setdefault(int(usable[found]), []).append(click)
-        elif not 0 <= click.point < len(graph.points):
-            left_out[click.line] = f"the scan's points are numbered 0 to {len(graph.points) - 1}"
-        elif graph.node_of_point[click.point] < 0:
+        elif not 0 <= click.point < len(nodes.points):
+            left_out[click.line] = f"the scan's points are numbered 0 to {len(nodes.points) - 1}"
+        elif nodes.node_of_point[click.point] < 0:
             left_out[click.line] = f"point {click.point} has no usable position"
         else:
             by_point.setdefault(click.point, []).append(click)

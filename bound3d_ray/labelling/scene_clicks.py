@@ -8,7 +8,7 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scannet_frames import read_view
 from bound3d_ray.formats.truth import read_truth
-from bound3d_ray.geometry.graph import Graph
+from bound3d_ray.geometry.nodes import Nodes
 from bound3d_ray.labelling.budgets import draw_clicks
 from bound3d_ray.labelling.jobs import DrawnClicks, GivenClicks
 from bound3d_ray.labelling.placement import (
@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 
 
 def place_given(
-    given: GivenClicks, graph: Graph, views: ViewPlan | None, snap_distance: float
+    given: GivenClicks, nodes: Nodes, views: ViewPlan | None, snap_distance: float
 ) -> tuple[PlacedClicks, list[str]]:
     """The usable clicks, and a note on each of the others."""
     frames = {frame.name: frame for frame in views.capture.frames} if views else {}
@@ -52,7 +52,7 @@ def place_given(
                 located.append(click)
         except UnusableClickError as error:
             left_out[click.line] = str(error)
-    placed, unplaced = place_clicks(graph, located, snap_distance)
+    placed, unplaced = place_clicks(nodes, located, snap_distance)
     reasons = sorted((left_out | unplaced).items())
     if not len(placed.points):
         named = "; ".join(f"line {line}: {reason}" for line, reason in reasons[:_MOST_NAMED])
@@ -60,10 +60,10 @@ def place_given(
     return placed, [f"{given.file}, line {line}: click left out: {why}" for line, why in reasons]
 
 
-def place_drawn(drawn: DrawnClicks, graph: Graph, seed: int, scene: str) -> PlacedClicks:
-    truth = read_truth(drawn.truth, len(graph.points), len(drawn.classes))
+def place_drawn(drawn: DrawnClicks, nodes: Nodes, seed: int, scene: str) -> PlacedClicks:
+    truth = read_truth(drawn.truth, len(nodes.points), len(drawn.classes))
     try:
-        points = draw_clicks(drawn.budget, truth, graph.node_of_point >= 0, seed, scene)
+        points = draw_clicks(drawn.budget, truth, nodes.node_of_point >= 0, seed, scene)
         if not len(points):
             raise InputError("no annotated point to click on")
     except InputError as error:

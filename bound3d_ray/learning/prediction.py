@@ -15,9 +15,9 @@ from bound3d_ray.formats.scans import Scan, choose_scans
 from bound3d_ray.labelling.fusion import fuse
 from bound3d_ray.labelling.jobs import Run, Stopwatch
 from bound3d_ray.labelling.plan import Plan
-from bound3d_ray.labelling.scene_step import passed_over
+from bound3d_ray.labelling.results import Result, write_result
+from bound3d_ray.labelling.scene_reading import passed_over
 from bound3d_ray.labelling.view_steps import find_batch_edges
-from bound3d_ray.learning.results import write_result
 from bound3d_ray.scene import Cloud
 from bound3d_ray.segmenter import Segmenter, StoredModel, find_model
 from bound3d_ray.settings import ViewSettings
@@ -94,19 +94,12 @@ def predict_scan(job: ScanJob, run: Run, device: str) -> SceneRecord:
         scene=scan.name,
         fingerprint=job.fingerprint,
         scan=scan.path,
-        labels_bytes=0,
         points=len(cloud.coord),
         skipped_points=skipped,
-        clicks=0,
-        labelled={},
-        arrival_rates=[],
-        keyframes=0,
-        lost_frames=0,
-        reused_boundaries=False,
         notes=passed_over(skipped, None),
-        seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
+        seconds=watch.seconds,
     )
-    return write_result(run, record, cloud, graph, boundaries, labels)
+    return write_result(run, record, cloud, Result(graph, boundaries, labels, run.classes))
 
 
 def _fused(scan: Scan, settings: ViewSettings) -> Cloud:

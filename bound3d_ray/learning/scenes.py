@@ -13,8 +13,8 @@ from bound3d_ray.formats.label_table import read_whole
 from bound3d_ray.formats.sample_table import encode_sample, read_sample
 from bound3d_ray.geometry.graph import Graph, build_graph
 from bound3d_ray.labelling.jobs import Run
+from bound3d_ray.labelling.results import Result, write_result
 from bound3d_ray.learning.jobs import SceneState, Training
-from bound3d_ray.learning.results import write_result
 from bound3d_ray.propagation.guided import guided_round
 from bound3d_ray.propagation.regions import arrival_rate
 from bound3d_ray.propagation.rounds import with_clicks
@@ -132,4 +132,5 @@ def export_scene(training: Training, name: str, state: SceneState) -> SceneRecor
     rates = scene.record.arrival_rates + state.arrival_rates[1:]
     record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
     run = Run(training.store, training.settings, training.classes, training.pictures)
-    return write_result(run, record, scene.cloud, graph, scene.boundaries, labels)
+    result = Result(graph, scene.boundaries, labels, run.classes)
+    return write_result(run, record, scene.cloud, result)

@@ -34,16 +34,16 @@ class SceneRecord:
     scene: str
     fingerprint: str
     scan: str
-    labels_bytes: int
     points: int
     skipped_points: int
-    clicks: int
-    labelled: dict[str, int]  # points by class
-    arrival_rates: list[float]
-    keyframes: int
-    lost_frames: int
-    reused_boundaries: bool
     notes: list[str]
+    labels_bytes: int = 0
+    clicks: int = 0
+    labelled: dict[str, int] = field(default_factory=dict)  # points by class
+    arrival_rates: list[float] = field(default_factory=list)
+    keyframes: int = 0
+    lost_frames: int = 0
+    reused_boundaries: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
 
 

@@ -1,0 +1,1 @@
+"""The commands' arguments. Each imports its own work, so that `--help` stays quick."""

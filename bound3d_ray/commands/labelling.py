@@ -1,0 +1,72 @@
+"""`label` and `evaluate`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from bound3d_ray.commands.options import (
+    Classes,
+    ConfigFile,
+    Out,
+    Overrides,
+    Scans,
+    Scenes,
+    Truth,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def label(
+    scans: Scans,
+    clicks: Annotated[
+        str,
+        typer.Option(help="A CSV, a folder of SCENE.csv, or a budget: per-object, 20, 0.01%, all."),
+    ],
+    out: Out,
+    classes: Classes = None,
+    scenes: Scenes = None,
+    truth: Truth = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Spread clicks into dense labels. With --truth, score them too."""
+    from bound3d_ray import steps
+    from bound3d_ray.config import load_config
+    from bound3d_ray.labelling.plan import LabelRequest
+
+    request = LabelRequest(scans, clicks, out, classes, scenes, truth)
+    raise typer.Exit(int(not steps.label(request, load_config(config, overrides or [])).complete))
+
+
+@app.command()
+def evaluate(
+    out: Annotated[str, typer.Argument(help="The results of `label`, `train` or `predict`.")],
+    truth: Truth = None,
+    classes: Classes = None,
+    scenes: Scenes = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Score labels against ground truth."""
+    from bound3d_ray import evaluation
+    from bound3d_ray.config import load_config
+    from bound3d_ray.formats.name_lists import read_names
+    from bound3d_ray.report import terminal
+    from bound3d_ray.store.files import absolute
+
+    load_config(config, overrides or [])  # no setting changes a score, but a wrong one is an error
+    result = evaluation.evaluate(
+        out, truth, classes, read_names(absolute(scenes)) if scenes else None
+    )
+    if as_json:
+        rest = {"failures": result.failures, "unlabelled": result.unlabelled}
+        print(json.dumps(asdict(result.scores) | rest))
+        terminal.print_failures(result.failures)
+    else:
+        terminal.print_evaluation(result)
+    raise typer.Exit(int(bool(result.failures)))

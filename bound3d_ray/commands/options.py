@@ -1,0 +1,14 @@
+"""The arguments that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Scans = Annotated[str, typer.Argument(help="A scan, or a folder of them.")]
+Out = Annotated[str, typer.Option(help="Folder or URI for the results.")]
+Classes = Annotated[str | None, typer.Option(help="File of class names, one a line.")]
+Scenes = Annotated[str | None, typer.Option(help="File of scene names, one a line.")]
+Truth = Annotated[str | None, typer.Option(help="Folder of SCENE/segment.npy, or labelled scans.")]
+Restart = Annotated[bool, typer.Option("--restart", help="Discard an earlier training there.")]
+ConfigFile = Annotated[str | None, typer.Option("--config", help="YAML file of settings.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", help="One setting, as key=value.")]
