@@ -1,0 +1,1 @@
+"""The `tune` command: search spaces, trials and their scores."""
