@@ -30,6 +30,40 @@ def checked_cloud(coord: ArrayLike, colour: ArrayLike | None) -> Cloud:
     return Cloud(points.astype(np.result_type(points, np.float32), copy=False), rgb)
 
 
+class Axes(NamedTuple):
+    """How a scan's coordinates differ from the method's, which are metres with z up."""
+
+    unit: float = 1.0  # metres
+    up: str = "z"
+
+    def rotation(self) -> Floats:
+        """(3, 3): quarter turns, which lose no digit and mirror nothing."""
+        sign, axis = -1 if self.up.startswith("-") else 1, "xyz".index(self.up[-1])
+        return np.roll(np.eye(3), -axis - 1, 0) * [[1], [sign], [sign]]
+
+    def upright(self, coord: Floats) -> Floats:
+        return self._mapped(coord, self.rotation() * self.unit)
+
+    def restored(self, coord: Floats) -> Floats:
+        return self._mapped(coord, self.rotation().T / self.unit)
+
+    def upright_cloud(self, cloud: Cloud) -> Cloud:
+        return cloud._replace(coord=self.upright(cloud.coord))
+
+    def upright_pose(self, pose: Floats) -> Floats:
+        turned = pose.copy()
+        turned[:3] = self.rotation() @ pose[:3]
+        turned[:3, 3] *= self.unit
+        return turned
+
+    def _mapped(self, coord: Floats, matrix: Floats) -> Floats:
+        if self == Axes():
+            return coord
+        mapped = coord.take(np.abs(matrix).argmax(1), 1)
+        mapped *= matrix.sum(1)
+        return mapped
+
+
 class Truth(NamedTuple):
     segment: Ints  # (N,) indices into the classes, or UNLABELLED
     instance: Ints | None = None  # (N,) object numbers
@@ -58,6 +92,7 @@ class View(NamedTuple):
     depth: NDArray[np.uint16] | Floats  # (h, w), 0 where missing
     depth_camera: Pinhole
     depth_unit: float = 0.001  # metres
+    normals: Floats | None = None  # (h, w, 3) in the camera's frame, facing away; 0 where missing
 
 
 class Origin(IntEnum):

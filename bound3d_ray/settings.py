@@ -11,6 +11,35 @@ def setting(default: Value, description: str, **bounds: Any) -> Value:
     return field(default=default, metadata={"description": description, **bounds})
 
 
+Units = Literal["m", "cm", "mm", "ft", "us-ft", "in"]
+UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    """How files are read. They describe one collection, so a model does not carry them."""
+
+    units: Units | None = setting(
+        None,
+        "Of clouds, poses and clicks: `m`, `cm`, `mm`, `ft`, `us-ft` or `in`; "
+        "by default the file's, or else `m`",
+    )
+    up: UpAxis | None = setting(None, "Such as `y` or `-y`; by default the layout's, or else `z`")
+    depth_scale: float | None = setting(
+        None, "Depth values to a metre; by default the layout's", gt=0
+    )
+    invert_poses: bool = setting(False, "Whether poses are the inverse of what the layout says")
+    flip_cameras: bool = setting(
+        False, "Whether a camera's y and z are the reverse of what the layout says, as in OpenGL"
+    )
+    label_field: str | None = setting(
+        None, "Field of a cloud that holds ground truth; by default `label` or the like"
+    )
+    first_label: int | None = setting(
+        None, "A field's value for the first class; by default 0, and 1 in LAS", ge=0, le=65535
+    )
+
+
 @dataclass(frozen=True)
 class CloudSettings:
     voxel: float = setting(
