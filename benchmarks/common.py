@@ -38,7 +38,7 @@ def label_set(
         truth=f"{folder}/truth",
     )
     settings = load_config(config, overrides)
-    summary = run_plan(plan_labelling(request, settings), settings.cluster, lambda _: None)
+    summary = run_plan(plan_labelling(request, settings), settings, lambda _: None)
     if summary.failures:
         raise RuntimeError(summary.failures)
 

@@ -1,5 +1,6 @@
-"""Array types, and the decorator that compiles hot loops."""
+"""Array types, what arrays and tensors share, and the decorator that compiles hot loops."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -13,6 +14,31 @@ Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def library(array: Any) -> Any:
+    """NumPy, or PyTorch for a tensor. Propagation takes either where its types name arrays."""
+    return np if isinstance(array, np.ndarray) else sys.modules["torch"]
+
+
+def as_type(array: Any, name: str) -> Any:
+    xp = library(array)
+    return xp.asarray(array, dtype=getattr(xp, name))
+
+
+def copied(array: Any) -> Any:
+    return library(array).asarray(array, copy=True)
+
+
+def precise(array: Any) -> Any:
+    """Libraries round powers differently. In float64 that is gone once the result is float32."""
+    return as_type(array, "float64")
+
+
+def filled(like: Any, value: float, name: str, *more: int) -> Any:
+    """An array on the device of `like`, as long as it and with `more` axes."""
+    xp = library(like)
+    return xp.full((len(like), *more), value, dtype=getattr(xp, name), device=like.device)
 
 
 def kernel(function: Function) -> Function:

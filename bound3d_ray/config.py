@@ -28,7 +28,9 @@ class ClusterSettings:
 class WorkerSettings:
     count: int | None = setting(None, "Training workers; by default one a GPU, or else one", ge=1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`cpu`, `cuda`, or `auto`")
-    cpus: int | None = setting(None, "CPUs for each; by default an equal share", ge=1)
+    per_gpu: int = setting(4, "Labelling workers that share one GPU", ge=1, le=64)
+    triton: bool = setting(False, "Whether those use the Triton kernels for rays and the fill")
+    cpus: int | None = setting(None, "CPUs for each in training; by default an equal share", ge=1)
     cache_megabytes: int = setting(1024, "Scenes that each keeps in memory", ge=0)
     prefetch: int = setting(4, "Batches that each prepares ahead", ge=1, le=64)
     report_every: int = setting(50, "Steps between reports of the losses", ge=1)

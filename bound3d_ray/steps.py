@@ -32,7 +32,7 @@ def label(request: LabelRequest, config: Config) -> Done:
     annotated = set(find_truth(absolute(request.truth)) if request.truth else ())
     plan = plan_labelling(request, config)
     with terminal.scene_progress(len(plan.jobs), "Labelling") as on_scene:
-        summary = run_plan(plan, config.cluster, on_scene)
+        summary = run_plan(plan, config, on_scene)
     terminal.print_summary(summary, plan.run.store.root)
     return _score(summary, request, annotated)
 

@@ -24,7 +24,7 @@ def test_the_race_equals_all_shortest_paths_however_the_sources_arrive(seed, sca
     sources = Sources(
         *(random.integers(top, size=9, dtype=np.int32) for top in (count, classes, 4))
     )
-    claims, routes = no_claims(count), both_ways(first, second, cost, count)
+    claims, routes = no_claims(np.empty(count)), both_ways(first, second, whole_costs(cost), count)
     for part in np.split(random.permutation(9), [split]):
         race(routes, Sources(*(column[part] for column in sources)), claims)
 
@@ -49,6 +49,6 @@ def test_confidence_falls_with_a_rival_and_with_cost_alone():
 
 
 def test_a_seeds_cost_gives_back_its_confidence():
-    confidence, claims = np.array([0.3, 0.9, 0.99], np.float32), no_claims(3)
+    confidence, claims = np.array([0.3, 0.9, 0.99], np.float32), no_claims(np.empty(3))
     claims.label[:, 0], claims.cost[:, 0] = 0, cost_of_confidence(confidence, 2.0)
     np.testing.assert_allclose(shares(claims, 2.0)[:, 0], confidence, atol=1e-3)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bound3d_ray.propagation.claims import Sources, no_claims
-from bound3d_ray.propagation.rays import RayCaster, farthest_angles
+from bound3d_ray.propagation.rays import RayCaster, Terrain, farthest_angles
 from bound3d_ray.settings import RaySettings
 from tests.shapes import distances, graph_of, nearest, sheet
 
@@ -19,13 +19,17 @@ def ring(place, radius, width=0.04):
 
 def caster(graph, boundary, blocked=False, **settings):
     bits = np.packbits(np.broadcast_to(blocked, graph.neighbours.shape), 1, bitorder="little")
-    return RayCaster(graph, boundary, bits, RaySettings(**settings), 0)
+    return RayCaster(
+        Terrain(graph.coord, graph.neighbours, graph.spacing, boundary, bits),
+        RaySettings(**settings),
+        0,
+    )
 
 
 def cast(graph, boundary, nodes, labels, **settings):
-    claims = no_claims(len(boundary))
+    claims = no_claims(boundary)
     seeds = Sources(*(np.array(column, np.int32) for column in (nodes, labels, [20] * len(nodes))))
-    caster(graph, boundary, **settings).cast(seeds, claims)
+    caster(graph, boundary, **settings)(seeds, claims)
     return claims
 
 

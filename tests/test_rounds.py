@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bound3d_ray.propagation.ledger import ArrivalLedger
-from bound3d_ray.propagation.regions import arrival_rate, new_seeds, trusted
+from bound3d_ray.propagation.regions import arrival_rate, seed_candidates, spaced_apart, trusted
 from bound3d_ray.settings import RoundSettings
 from tests.shapes import distances, sheet
 
@@ -26,7 +26,8 @@ def test_seeds_come_spaced_from_the_confident_core():
     coord = sheet((0, 0, 0), (4, 0, 0), (0, 4, 0), 0.05).astype(np.float32)
     confidence = np.where(coord[:, 1] < 3, 0.95, 0.85).astype(np.float32)
     in_band, earlier = coord[:, 0] < 1, np.array([3000, 3001], np.int32)
-    seeds = new_seeds(coord, confidence, in_band, earlier, SETTINGS)
+    sure = seed_candidates(confidence, in_band, SETTINGS)
+    seeds = spaced_apart(coord, confidence, sure, earlier, SETTINGS.seed_spacing)
     eligible = ~in_band & (confidence > 0.9)
     assert eligible[seeds].all()
     apart = distances(coord[seeds], coord[np.concatenate([seeds, earlier])])

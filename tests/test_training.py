@@ -142,7 +142,7 @@ def guided(panels, believed, sure, *overrides):
     chosen = settings(*overrides)
     spread = Spread(graph, boundaries, points, np.int32([0, 1]), chosen)
     in_band = np.isfinite(boundaries.distance)
-    label, _ = guided_round(spread, graph.coord, in_band, np.float32(probability), chosen.relabel)
+    label, _ = guided_round(spread, np.float32(probability), chosen.relabel)
     return [set(label[panel == n]) for n in range(3)], label, in_band
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
+from bound3d_ray.backend import CPU, Backend
 from bound3d_ray.boundaries.contacts import measure_contacts
 from bound3d_ray.boundaries.costs import contact_costs, gap_costs
 from bound3d_ray.boundaries.creases import measure_creases
@@ -16,8 +17,6 @@ from bound3d_ray.boundaries.patches import find_patches
 from bound3d_ray.boundaries.surfaces import find_surfaces
 from bound3d_ray.boundaries.votes import vote
 from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.geometry.neighbours import nearest_within
-from bound3d_ray.geometry.normals import fit_planes, sharpen_normals
 from bound3d_ray.settings import Settings
 
 _ADJOINING = 4  # a node is on a border if one of this many nearest neighbours is across it
@@ -44,9 +43,10 @@ class Boundaries(NamedTuple):
     cost: Floats  # (L,)
 
 
-def find_boundaries(graph: Graph, views: Iterable[EdgeView], settings: Settings) -> Boundaries:
-    rough_normal, centre, residual = fit_planes(graph.coord, graph.neighbours)
-    normal = sharpen_normals(graph.coord, graph.neighbours, rough_normal, centre, residual)
+def find_boundaries(
+    graph: Graph, views: Iterable[EdgeView], settings: Settings, backend: Backend = CPU
+) -> Boundaries:
+    normal, centre = backend.find_normals(graph.coord, graph.neighbours)
     votes = vote(graph.coord, graph.origin, views if settings.views.use_edges else ())
 
     patches = find_patches(graph, normal, settings.cloud.patch_contrast)
@@ -67,14 +67,10 @@ def find_boundaries(graph: Graph, views: Iterable[EdgeView], settings: Settings)
     blocked.ravel()[links.place[stops]] = True
     stops &= links.place % graph.neighbours.shape[1] < _ADJOINING
     on_boundary[links.near[stops]] = on_boundary[links.far[stops]] = True
-    distance = np.zeros(len(on_boundary), np.float32)
-    _, distance[~on_boundary] = nearest_within(
-        graph.coord[~on_boundary], graph.coord[on_boundary], settings.boundaries.band
-    )
     return Boundaries(
         on_boundary,
         np.packbits(blocked, 1, bitorder="little"),
-        distance,
+        backend.distance_to_marked(graph.coord, on_boundary, settings.boundaries.band),
         *patches,
         surfaces.of_patch,
         surfaces.area[surfaces.of_patch],

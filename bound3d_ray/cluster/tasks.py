@@ -1,10 +1,11 @@
 """The labelling steps as Ray tasks. They return a Failure rather than raise."""
 
+import copy
 import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import ray
@@ -13,8 +14,8 @@ from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.scannet_frames import Capture
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
-from bound3d_ray.labelling.scene_reading import read_scene
-from bound3d_ray.labelling.scene_step import solve_scene, write_scene
+from bound3d_ray.labelling.scene_reading import ReadScene, read_scene
+from bound3d_ray.labelling.scene_step import SolvedScene, solve_scene, write_scene
 from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, find_batch_edges, plan_views
 from bound3d_ray.store.label_store import SceneRecord
 
@@ -52,13 +53,45 @@ def scene_task(
     views: ViewPlan | None,
     *batches: EdgeBatch | Failure,
 ) -> SceneRecord | Failure:
+    return _finish(run, coordinator, _read(job, run, views, *batches), None, None)
+
+
+def _read(
+    job: SceneJob, run: Run, views: ViewPlan | None, *batches: EdgeBatch | Failure
+) -> ReadScene | Failure:
     if failures := [batch for batch in batches if isinstance(batch, Failure)]:
         return failures[0]
     edges = [batch for batch in batches if isinstance(batch, EdgeBatch)]
-    another_round = partial(coordinator.another_round, job.scan.name)
+    return attempt(lambda: read_scene(job, run, views, edges))
 
-    def label() -> SceneRecord:
-        scene = read_scene(job, run, views, edges)
-        return write_scene(run, scene, solve_scene(scene, run.settings, another_round))
 
-    return attempt(label)
+def _finish(
+    run: Run,
+    coordinator: Coordinator,
+    scene: ReadScene | Failure,
+    gpu_problem: str | None,
+    solved: SolvedScene | None,
+) -> SceneRecord | Failure:
+    """Solves the scene unless a GPU has, and writes it."""
+    if isinstance(scene, Failure):
+        return scene
+    if gpu_problem:
+        scene.record.notes.append(f"finished on a CPU, since {gpu_problem}")
+    another_round = partial(coordinator.another_round, scene.record.scene)
+    return attempt(
+        lambda: write_scene(run, scene, solved or solve_scene(scene, run.settings, another_round))
+    )
+
+
+def writable(value: Result) -> Result:
+    """Ray hands arrays over read-only, and Numba would compile each kernel again for those."""
+    return copy.deepcopy(value)
+
+
+# The two ends of `scene_task`, for a scene that a GPU worker solves in between.
+read_task = ray.remote(_read)
+
+
+@ray.remote
+def finish_task(run: Run, coordinator: Coordinator, *from_gpu: Any) -> SceneRecord | Failure:
+    return _finish(run, coordinator, *writable(from_gpu))

@@ -1,5 +1,6 @@
 """Nodes joined to their neighbours: what the method works on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,11 +27,13 @@ def build_graph(coord: Floats, colour: Bytes | None, settings: CloudSettings) ->
     return connect(thin(coord, colour, settings.voxel), settings)
 
 
-def connect(nodes: Nodes, settings: CloudSettings) -> Graph:
+def connect(
+    nodes: Nodes,
+    settings: CloudSettings,
+    search: Callable[[Floats, int, float, float], Ints] = nearest_neighbours,
+) -> Graph:
     first_radius = 0.8 * settings.voxel * settings.neighbours**0.5
-    neighbours = nearest_neighbours(
-        nodes.coord, settings.neighbours, first_radius, _FARTHEST_NEIGHBOUR
-    )
+    neighbours = search(nodes.coord, settings.neighbours, first_radius, _FARTHEST_NEIGHBOUR)
     if np.mean(neighbours[:, 3] == np.arange(len(neighbours))) > 0.5:
         raise InputError(
             f"most points have almost no neighbour within {_FARTHEST_NEIGHBOUR} units: "
@@ -50,3 +53,15 @@ def _spacing(coord: Floats, neighbours: Ints, least: float) -> Floats:
         reach = offset(coord, i, neighbours[i, count - 1])
         spacing[i] = max(np.sqrt(np.pi * dot(reach, reach) / neighbours.shape[1]), least)
     return spacing
+
+
+@kernel
+def dissent(label: Ints, neighbours: Ints) -> Floats:
+    """The share of each node's close neighbours that have another class."""
+    share = np.empty(len(label), np.float32)
+    for i in range(len(label)):
+        others = 0
+        for slot in range(CLOSE_NEIGHBOURS):
+            others += label[neighbours[i, slot]] != label[i]
+        share[i] = others / CLOSE_NEIGHBOURS
+    return share

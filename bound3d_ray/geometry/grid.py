@@ -7,8 +7,9 @@ import numpy as np
 from bound3d_ray.arrays import Floats, Ints, kernel
 from bound3d_ray.geometry.groups import group_members
 
-_AXIS_BITS = 21
-_CENTRE = 1 << (_AXIS_BITS - 1)
+AXIS_BITS = 21
+CENTRE = 1 << (AXIS_BITS - 1)
+MIXERS = 0x2545F4914F6CDD1D, 0x369DEA0F31A53F85
 
 
 class Grid(NamedTuple):
@@ -32,8 +33,8 @@ def cell_key(x: float, y: float, z: float, size: float) -> int:
     """Packs a cell's position so that cells stacked along z have consecutive keys."""
     key, scale = 0, 1 / size
     for value in (x, y, z):
-        cell = min(max(int(np.floor(value * scale)) + _CENTRE, 1), 2 * _CENTRE - 2)
-        key = key << _AXIS_BITS | cell
+        cell = min(max(int(np.floor(value * scale)) + CENTRE, 1), 2 * CENTRE - 2)
+        key = key << AXIS_BITS | cell
     return key
 
 
@@ -41,8 +42,8 @@ def cell_key(x: float, y: float, z: float, size: float) -> int:
 def scramble(value: int) -> int:
     """A 31-bit hash: randomness that does not depend on the order of work."""
     # Unsigned throughout: the compiler assumes that signed products never overflow.
-    mixed = np.uint64(value) * np.uint64(0x2545F4914F6CDD1D)
-    mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x369DEA0F31A53F85)
+    mixed = np.uint64(value) * np.uint64(MIXERS[0])
+    mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(MIXERS[1])
     return np.int64(mixed >> np.uint64(33))  # type: ignore[return-value]
 
 
@@ -95,7 +96,7 @@ def points_around(grid: Grid, key: int, found: Ints) -> int:
     keys, start, order = grid.keys, grid.start, grid.order
     count = low = 0
     for column in range(9):
-        middle = key + (column // 3 - 1 << 2 * _AXIS_BITS) + (column % 3 - 1 << _AXIS_BITS)
+        middle = key + (column // 3 - 1 << 2 * AXIS_BITS) + (column % 3 - 1 << AXIS_BITS)
         span = len(keys) - low
         while span > 1:
             half = span // 2

@@ -1,5 +1,7 @@
 """Exact neighbour searches on grids."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Floats, Ints, kernel
@@ -15,12 +17,25 @@ def nearest_neighbours(coord: Floats, count: int, first_radius: float, limit: fl
     """
     table = np.empty((len(coord), count), np.int32)
     pending = np.ones(len(coord), np.bool_)
-    radius = min(first_radius, limit)
-    while True:
+    for radius in widening_radii(first_radius, limit):
         _search(coord, build_grid(coord, radius), pending, table, radius >= limit)
-        if radius >= limit or not pending.any():
-            return table
-        radius = min(1.8 * radius, limit)
+        if not pending.any():
+            break
+    return table
+
+
+def widening_radii(radius: float, limit: float) -> Iterator[float]:
+    while radius < limit:
+        yield radius
+        radius *= 1.8
+    yield limit
+
+
+def distance_to_marked(coord: Floats, marked: Bools, radius: float) -> Floats:
+    """How far each point is from a marked one; infinite from `radius` on."""
+    distance = np.zeros(len(coord), np.float32)
+    distance[~marked] = nearest_within(coord[~marked], coord[marked], radius)[1]
+    return distance
 
 
 def nearest_within(queries: Floats, targets: Floats, radius: float) -> tuple[Ints, Floats]:

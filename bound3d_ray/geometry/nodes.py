@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bound3d_ray.arrays import Bytes, Floats, Ints, kernel
+from bound3d_ray.arrays import Bytes, Floats, Ints, kernel, library
 from bound3d_ray.errors import InputError
 from bound3d_ray.geometry.grid import sorted_cells
 from bound3d_ray.geometry.groups import group_means
@@ -31,7 +31,12 @@ class Nodes:
 
     def at_points(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
         """Node values (M,) for each input row, with `missing` for those passed over."""
-        return np.append(values, values.dtype.type(missing))[self.node_of_point]
+        return at_points(self.node_of_point, values, missing)
+
+
+def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDArray[Any]:
+    xp = library(values)
+    return xp.concatenate([values, xp.full_like(values[:1], missing)]).take(node_of_point)
 
 
 def thin(coord: Floats, colour: Bytes | None, voxel: float) -> Nodes:

@@ -5,6 +5,15 @@ import numpy as np
 from bound3d_ray.arrays import Floats, Ints, kernel
 from bound3d_ray.geometry.vectors import dot, minus, offset, row
 
+NEWTON_STEPS = 4
+NEGLIGIBLE = 1e-30
+
+
+def find_normals(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats]:
+    """Each point's normal, and the centre of its neighbourhood."""
+    rough, centre, residual = fit_planes(coord, neighbours)
+    return sharpen_normals(coord, neighbours, rough, centre, residual), centre
+
 
 @kernel
 def least_axis(
@@ -16,9 +25,9 @@ def least_axis(
     minors = xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz
     determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
     root = 0.0
-    for _ in range(4):
+    for _ in range(NEWTON_STEPS):
         slope = minors - root * (2 * trace - 3 * root)
-        if slope > 1e-30:
+        if slope > NEGLIGIBLE:
             root += (determinant - root * (minors - root * (trace - root))) / slope
     xx, yy, zz = xx - root, yy - root, zz - root
     # Every column of the adjugate is parallel to the eigenvector; the largest is the most exact.
@@ -30,7 +39,7 @@ def least_axis(
     else:
         x, y, z = xy * yz - xz * yy, xy * xz - yz * xx, along_z
     length = np.sqrt(x * x + y * y + z * z)
-    if length < 1e-30:  # a lone point or a line
+    if length < NEGLIGIBLE:  # a lone point or a line
         return 0.0, 0.0, 1.0, 0.0
     return x / length, y / length, z / length, max(root, 0.0)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from bound3d_ray.backend import CPU, Backend
 from bound3d_ray.boundaries.find import find_boundaries
 from bound3d_ray.errors import naming
 from bound3d_ray.geometry.graph import connect
@@ -22,15 +23,17 @@ class SolvedScene(NamedTuple):
     result: Result
 
 
-def solve_scene(scene: ReadScene, settings: Settings, another_round: AnotherRound) -> SolvedScene:
+def solve_scene(
+    scene: ReadScene, settings: Settings, another_round: AnotherRound, backend: Backend = CPU
+) -> SolvedScene:
     watch, (points, classes, names) = Stopwatch(scene.record.seconds), scene.clicks
-    with watch("graph"), naming(scene.record.scan):
-        graph = connect(scene.nodes, settings.cloud)
-    with watch("boundaries"):
-        boundaries = scene.boundaries or find_boundaries(graph, scene.edges, settings)
-    with watch("propagation"):
+    with watch("graph" + backend.suffix), naming(scene.record.scan):
+        graph = connect(scene.nodes, settings.cloud, backend.nearest_neighbours)
+    with watch("boundaries" + backend.suffix):
+        boundaries = scene.boundaries or find_boundaries(graph, scene.edges, settings, backend)
+    with watch("propagation" + backend.suffix):
         if scene.spreads:
-            labels = propagate(graph, boundaries, points, classes, settings, another_round)
+            labels = propagate(graph, boundaries, points, classes, settings, another_round, backend)
         else:
             labels = clicks_alone(graph, boundaries, points, classes)
     record = replace(scene.record, arrival_rates=labels.arrival_rates, seconds=watch.seconds)

@@ -99,7 +99,7 @@ def relabel_scene(
     for rows, own in probabilities(network, before.surface, boundaries, viewing, ~in_band):
         probability[rows] = own
     spread = Spread(graph, boundaries, *scene.clicks(), settings)
-    label, confidence = guided_round(spread, graph.coord, in_band, probability, rules)
+    label, confidence = guided_round(spread, probability, rules)
     label[clicked], confidence[clicked] = before.label[clicked], 1
 
     rate = arrival_rate(label != UNLABELLED, in_band)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
 
 from bound3d_ray.models import minkunet
 from bound3d_ray.models.engine import Engine
 from bound3d_ray.models.minkowski import minkowski_engine
 from bound3d_ray.models.minkunet import MinkUNet
-from bound3d_ray.models.native import NATIVE
+from bound3d_ray.models.native import NATIVE, triton_engine
 
 _BACKBONES: dict[str, Callable[[Engine, int, int], MinkUNet]] = {
     "small": partial(MinkUNet, minkunet.SMALL),
@@ -16,9 +15,12 @@ _BACKBONES: dict[str, Callable[[Engine, int, int], MinkUNet]] = {
     "minkunet18": partial(MinkUNet, minkunet.MINKUNET_18),
     "minkunet34c": partial(MinkUNet, minkunet.MINKUNET_34C),
 }
+ENGINES: dict[str, Callable[[], Engine]] = {
+    "native": lambda: NATIVE,
+    "triton": triton_engine,
+    "minkowski": minkowski_engine,
+}
 
 
-def build_backbone(
-    name: str, inputs: int, classes: int, engine: Literal["native", "minkowski"] = "native"
-) -> MinkUNet:
-    return _BACKBONES[name](NATIVE if engine == "native" else minkowski_engine(), inputs, classes)
+def build_backbone(name: str, inputs: int, classes: int, engine: str = "native") -> MinkUNet:
+    return _BACKBONES[name](ENGINES[engine](), inputs, classes)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from bound3d_ray.models.convolution import sparse_convolution
+from bound3d_ray.errors import UsageError
+from bound3d_ray.models.convolution import KernelChoice, pytorch_kernels, sparse_convolution
 from bound3d_ray.models.engine import Engine
 from bound3d_ray.models.maps import KernelMap, Level, first_level
 
@@ -15,6 +17,14 @@ from bound3d_ray.models.maps import KernelMap, Level, first_level
 class SparseTensor:
     F: Tensor
     levels: tuple[Level, ...]  # from the input's down to this tensor's own
+    kernels: KernelChoice
+
+    def convolved(
+        self, weights: Tensor, kernel_map: KernelMap, levels: tuple[Level, ...]
+    ) -> "SparseTensor":
+        return replace(
+            self, F=sparse_convolution(self.F, weights, kernel_map, self.kernels), levels=levels
+        )
 
     def __add__(self, other: "SparseTensor") -> "SparseTensor":
         return replace(self, F=self.F + other.F)
@@ -32,20 +42,20 @@ class Convolution(_Weighted):
     def forward(self, x: SparseTensor) -> SparseTensor:
         if self.size == 1:
             return replace(x, F=x.F @ self.kernel)
-        return replace(x, F=sparse_convolution(x.F, self.kernel, x.levels[-1].within(self.size)))
+        return x.convolved(self.kernel, x.levels[-1].within(self.size), x.levels)
 
 
 class Down(_Weighted):
     def forward(self, x: SparseTensor) -> SparseTensor:
         coarse, kernel_map = x.levels[-1].halved
-        return SparseTensor(sparse_convolution(x.F, self.kernel, kernel_map), (*x.levels, coarse))
+        return x.convolved(self.kernel, kernel_map, (*x.levels, coarse))
 
 
 class Up(_Weighted):
     def forward(self, x: SparseTensor) -> SparseTensor:
         down = x.levels[-2].halved[1]
         kernel_map = KernelMap(down.backward, down.forward, mirrored=False)
-        return SparseTensor(sparse_convolution(x.F, self.kernel, kernel_map), x.levels[:-1])
+        return x.convolved(self.kernel, kernel_map, x.levels[:-1])
 
 
 class BatchNorm(nn.Module):
@@ -62,12 +72,14 @@ class BatchNorm(nn.Module):
         return replace(x, F=nn.functional.batch_norm(x.F, *stored))
 
 
-def sparse_tensor(feat: Tensor, cells: Tensor) -> tuple[SparseTensor, Callable[[Tensor], Tensor]]:
+def sparse_tensor(
+    feat: Tensor, cells: Tensor, kernels: KernelChoice = pytorch_kernels
+) -> tuple[SparseTensor, Callable[[Tensor], Tensor]]:
     level, order = first_level(cells)
     rank = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
-    return SparseTensor(feat.index_select(0, order), (level,)), lambda out: out.index_select(
-        0, rank
-    )
+    return SparseTensor(
+        feat.index_select(0, order), (level,), kernels
+    ), lambda out: out.index_select(0, rank)
 
 
 NATIVE = Engine(
@@ -79,3 +91,11 @@ NATIVE = Engine(
     concatenate=lambda x, y: replace(x, F=torch.cat([x.F, y.F], 1)),
     tensor=sparse_tensor,
 )
+
+
+def triton_engine() -> Engine:
+    try:
+        from bound3d_ray.models.triton_convolution import triton_kernels
+    except ImportError as error:
+        raise UsageError(f"model.engine=triton needs Triton: {error}") from error
+    return NATIVE._replace(tensor=partial(sparse_tensor, kernels=triton_kernels))

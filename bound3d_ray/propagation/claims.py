@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Floats, Ints, as_type, filled, kernel, library, precise
 from bound3d_ray.scene import UNLABELLED
 
 SLOTS = 3
@@ -28,13 +26,12 @@ class Sources(NamedTuple):
     cost: Ints
 
 
-def no_claims(count: int) -> Claims:
-    shape = (count, SLOTS)
-    return Claims(np.full(shape, UNLABELLED, np.int32), np.full(shape, UNREACHED, np.int32))
+def no_claims(places: Floats) -> Claims:
+    return Claims(*(filled(places, empty, "int32", SLOTS) for empty in (UNLABELLED, UNREACHED)))
 
 
 def whole_costs(cost: Floats) -> Ints:
-    return np.ceil(cost / COST_UNIT).clip(1, UNREACHED).astype(np.int32)
+    return as_type(library(cost).ceil(cost / COST_UNIT).clip(1, UNREACHED), "int32")
 
 
 @kernel
@@ -54,11 +51,12 @@ def offer(labels: Ints, costs: Ints, place: int, label: int, cost: int) -> bool:
 
 def shares(claims: Claims, reach: float, odds: Floats | float = 1.0) -> Floats:
     """Each claim's probability, against its rivals and against nobody having clicked the object."""
-    weight = (reach / COST_UNIT / claims.cost.astype(np.float32)) ** _SHARPNESS * odds
+    weight = (reach / COST_UNIT / precise(claims.cost)) ** _SHARPNESS * odds
     weight *= claims.label != UNLABELLED
-    return weight / (1 + weight @ np.ones(SLOTS, np.float32))[:, None]
+    return as_type(weight / (1 + weight @ filled(weight.T, 1, "float64"))[:, None], "float32")
 
 
 def cost_of_confidence(confidence: Floats, reach: float) -> Ints:
     """The cost at which an unrivalled claim would have this confidence."""
-    return whole_costs(reach * ((1 - confidence) / confidence.clip(1e-6)) ** (1 / _SHARPNESS))
+    exact = precise(confidence)
+    return whole_costs(reach * ((1 - exact) / exact.clip(1e-6)) ** (1 / _SHARPNESS))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Floats, Ints
+from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.propagation.claims import Sources
-from bound3d_ray.propagation.regions import new_seeds, trusted
+from bound3d_ray.propagation.regions import trusted
 from bound3d_ray.propagation.spread import Spread
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.training.settings import RelabelSettings
@@ -15,7 +15,7 @@ _TINY = 1e-30
 
 
 def guided_round(
-    spread: Spread, coord: Floats, in_band: Bools, probability: Floats, settings: RelabelSettings
+    spread: Spread, probability: Floats, settings: RelabelSettings
 ) -> tuple[Ints, Floats]:
     """Each node's label and confidence, from the network's `probability` (M, classes).
 
@@ -28,10 +28,10 @@ def guided_round(
     best, confidence = belief.argmax(1).astype(np.int32), belief.max(1)
 
     offered = confidence * np.isin(best, spread.clicks.label)
-    seeds = new_seeds(coord, offered, in_band, spread.clicks.place, settings)
+    seeds = spread.new_seeds(offered, settings)
     spread.advance(spread.seeds(seeds, best, confidence.clip(max=_SUREST_SEED)), contest=True)
     confidence *= (spread.candidates()[0] == best[:, None]).any(1)
-    return np.where(trusted(confidence, in_band, settings), best, UNLABELLED), confidence
+    return np.where(trusted(confidence, spread.in_band, settings), best, UNLABELLED), confidence
 
 
 def _with_claims(probability: Floats, claimed: Ints, share: Floats, weight: float) -> Floats:

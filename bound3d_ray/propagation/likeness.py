@@ -1,9 +1,6 @@
 """How much each patch resembles what a class has labelled so far in this scene."""
 
-import numpy as np
-
-from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.boundaries.find import Boundaries
+from bound3d_ray.arrays import Floats, Ints, as_type, library, precise
 
 _FOCUS = 2.2  # the power of the confidence by which a patch shapes its class's portrait
 _SURPRISE = 0.07  # the ratio left to a trait that the class has never shown
@@ -16,42 +13,44 @@ _MOST_BINS = 256
 class Likeness:
     """Naive Bayes over a few traits: their density in a class, over their density in the scene."""
 
-    def __init__(self, boundaries: Boundaries) -> None:
-        self._area = boundaries.area**0.75
+    def __init__(self, area: Floats, colour: Floats, centre: Floats, structure: Floats) -> None:
+        self._area = precise(area) ** 0.75
         self._traits = [
             _Trait(values, width, weight, self._area)
             for values, width, weight in (
-                (boundaries.colour[:, 0], 0.06, 0.23),
-                (boundaries.colour[:, 1], 0.02, 0.5),
-                (boundaries.colour[:, 2], 0.025, 0.45),
-                (boundaries.centre[:, 2], 0.2, 0.3),
-                (boundaries.structure, 0.15, 1.2),
+                (colour[:, 0], 0.06, 0.23),
+                (colour[:, 1], 0.02, 0.5),
+                (colour[:, 2], 0.025, 0.45),
+                (centre[:, 2], 0.2, 0.3),
+                (structure, 0.15, 1.2),
             )
         ]
 
     def ratios(self, known: Ints, share: Floats, asked: Ints) -> Floats:
         """Learns from the classes `known` with their `share`; scores those `asked`. All (P, K)."""
         classes = int(max(known.max(), asked.max())) + 2  # row 0 takes the empty slots
-        weight = (share**_FOCUS * self._area[:, None]).ravel()
-        log_ratio = np.zeros(asked.shape, np.float32)
+        weight = (precise(share) ** _FOCUS * self._area[:, None]).ravel()
+        xp = library(share)
+        log_ratio = xp.zeros_like(share, dtype=xp.float64)
         for trait in self._traits:
             log_ratio += trait.log_ratios(known + 1, weight, asked + 1, classes)
-        return np.minimum(np.exp(log_ratio), _LARGEST_RATIO)
+        return xp.exp(log_ratio).clip(None, _LARGEST_RATIO)
 
 
 class _Trait:
     def __init__(self, values: Floats, width: float, weight: float, area: Floats) -> None:
-        bins = np.rint(values * (_BINS_PER_WIDTH / width)).clip(-_MOST_BINS, _MOST_BINS)
-        self._bins = (bins - bins.min()).astype(np.int32)[:, None]
+        xp = self._xp = library(values)
+        bins = (values * (_BINS_PER_WIDTH / width)).round().clip(-_MOST_BINS, _MOST_BINS)
+        self._bins = as_type(bins - bins.min(), "int32")[:, None]
         self._count = int(self._bins.max()) + 1
-        apart = np.subtract.outer(np.arange(self._count), np.arange(self._count))
-        self._blur = np.exp(-((apart / (2 * _BINS_PER_WIDTH)) ** 2))
-        self._scene = np.bincount(self._bins[:, 0], area) / area.sum() @ self._blur + 1e-12
-        self._weight = weight
+        steps = xp.arange(self._count, dtype=xp.float64, device=values.device)
+        self._blur = xp.exp(-(((steps[:, None] - steps) / (2 * _BINS_PER_WIDTH)) ** 2))
+        density = xp.bincount(self._bins[:, 0], area) / area.sum()
+        self._scene, self._weight = density @ self._blur + 1e-12, weight
 
     def log_ratios(self, known: Ints, weight: Floats, asked: Ints, classes: int) -> Floats:
-        cells = (known * self._count + self._bins).ravel()
-        counts = np.bincount(cells, weight, classes * self._count).reshape(classes, self._count)
-        density = counts / (counts.sum(1, keepdims=True) + 1e-30) @ self._blur
-        table: Floats = self._weight * np.log(density / self._scene + _SURPRISE)
-        return table.take(asked * self._count + self._bins)
+        xp, cells = self._xp, (known * self._count + self._bins).ravel()
+        counts = xp.bincount(cells, weight, classes * self._count).reshape(classes, self._count)
+        density = counts / (counts.sum(1)[:, None] + 1e-30) @ self._blur
+        table = self._weight * xp.log(density / self._scene + _SURPRISE)
+        return table.take(as_type(asked * self._count + self._bins, "int64"))

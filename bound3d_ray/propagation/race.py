@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Ints, kernel
 from bound3d_ray.geometry.groups import group_members
-from bound3d_ray.propagation.claims import SLOTS, Claims, Sources, offer, whole_costs
+from bound3d_ray.propagation.claims import SLOTS, Claims, Sources, offer
 
 MOST_CLASSES = 1 << 12  # a heap entry packs a cost, a class and a patch into one integer
 
@@ -20,11 +20,9 @@ class Routes(NamedTuple):
     cost: Ints
 
 
-def both_ways(first: Ints, second: Ints, cost: Floats, count: int) -> Routes:
+def both_ways(first: Ints, second: Ints, toll: Ints, count: int) -> Routes:
     start, order = group_members(np.concatenate([first, second]), count)
-    return Routes(
-        start, np.concatenate([second, first])[order], np.tile(whole_costs(cost), 2)[order]
-    )
+    return Routes(start, np.concatenate([second, first])[order], np.tile(toll, 2)[order])
 
 
 @kernel

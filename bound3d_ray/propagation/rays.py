@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
-from bound3d_ray.geometry.graph import Graph
 from bound3d_ray.geometry.grid import Grid, build_grid, points_around, scramble
 from bound3d_ray.geometry.vectors import Vector, advance, dot, minus, offset, row, unit
 from bound3d_ray.propagation.claims import COST_UNIT, Claims, Sources, offer
 from bound3d_ray.settings import RaySettings
 
-_COST_PER_METRE = 0.05
-_DRAWS_PER_PLACE = 4  # tries to fill each place of a pool with a boundary point within reach
+UNITS_PER_METRE = 0.05 / COST_UNIT
+MOST_STEPS = 4096
+DRAWS_PER_PLACE = 4  # tries to fill each place of a pool with a boundary point within reach
 
 
 class Terrain(NamedTuple):
@@ -31,12 +31,9 @@ class _Rules(NamedTuple):
 
 
 class RayCaster:
-    def __init__(
-        self, graph: Graph, on_boundary: Bools, blocked: Bytes, settings: RaySettings, seed: int
-    ) -> None:
-        self._terrain = Terrain(graph.coord, graph.neighbours, graph.spacing, on_boundary, blocked)
-        self._ends = np.flatnonzero(on_boundary)
-        self._grid = build_grid(graph.coord[self._ends], settings.reach)
+    def __init__(self, terrain: Terrain, settings: RaySettings, seed: int) -> None:
+        self._terrain, self._ends = terrain, np.flatnonzero(terrain.on_boundary)
+        self._grid = build_grid(terrain.coord[self._ends], settings.reach)
         self._settings, self._seed = settings, seed
 
     def aim(self, nodes: Ints) -> Ints:
@@ -48,7 +45,7 @@ class RayCaster:
         _aim(coord, nodes, asked, self._ends, self._grid, rays.pool, spread, self._seed, targets)
         return targets
 
-    def cast(self, seeds: Sources, claims: Claims) -> None:
+    def __call__(self, seeds: Sources, claims: Claims) -> None:
         """Adds to the nodes' `claims` what lies along each ray that stays on the surface."""
         rays = self._settings
         rules = _Rules(
@@ -98,7 +95,7 @@ def _aim(
         for slot in range(asked.start[cell], asked.start[cell + 1]):
             s = asked.order[slot]
             stream, count = scramble(random_seed << 31 | nodes[s]) << 31, 0
-            for draw in range(_DRAWS_PER_PLACE * pool_size if candidates else 0):
+            for draw in range(DRAWS_PER_PLACE * pool_size if candidates else 0):
                 end = ends[around[scramble(stream + draw) * candidates >> 31]]
                 path = offset(coord, nodes[s], end)
                 directions[0, count], directions[1, count], directions[2, count] = unit(path)
@@ -117,7 +114,7 @@ def _aim(
 def _cast(terrain: Terrain, seeds: Sources, targets: Ints, rules: _Rules, claims: Claims) -> None:
     coord, neighbours, spacing, on_boundary, blocked = terrain
     labels, costs = claims
-    visited = np.empty(4096, np.int32)
+    visited = np.empty(MOST_STEPS, np.int32)
     for s in range(len(targets)):
         seed, label = seeds.place[s], int(seeds.label[s])
         for r in range(targets.shape[1]):
@@ -141,7 +138,7 @@ def _cast(terrain: Terrain, seeds: Sources, targets: Ints, rules: _Rules, claims
                         and not on_boundary[j]
                         and (slot < 0 or not _bit(blocked, node, slot))
                     ):
-                        cost = seeds.cost[s] + int(np.sqrt(squared) * (_COST_PER_METRE / COST_UNIT))
+                        cost = seeds.cost[s] + int(np.sqrt(squared) * UNITS_PER_METRE)
                         offer(labels, costs, j, label, cost)
 
 

@@ -5,36 +5,43 @@ The confidence may come from anywhere; these rules do not ask.
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Floats, Ints, as_type, kernel, library, precise
 from bound3d_ray.geometry.grid import Grid, build_grid, cell_key, hash_cells, points_around
 from bound3d_ray.geometry.vectors import dot, offset
 from bound3d_ray.settings import RoundSettings
 
 
 def trusted(confidence: Floats, in_band: Bools, settings: RoundSettings) -> Bools:
-    threshold = np.where(in_band, settings.boundary_threshold, settings.core_threshold)
-    return (confidence >= threshold) & (confidence > 0)
+    exact = precise(confidence)
+    sure = (exact >= settings.core_threshold) | in_band & (exact >= settings.boundary_threshold)
+    return sure & (confidence > 0)
 
 
 def arrival_rate(labelled: Bools, in_band: Bools) -> float:
     """The boundary arrival rate (BAR): the labelled share of the boundary region."""
-    return float(labelled[in_band].mean()) if in_band.any() else 0.0
+    count = library(in_band).count_nonzero
+    return int(count(labelled & in_band)) / max(int(count(in_band)), 1)
 
 
-def new_seeds(
-    coord: Floats, confidence: Floats, in_band: Bools, earlier: Ints, settings: RoundSettings
-) -> Ints:
-    """Confident core nodes, spaced apart from each other and from the `earlier` seeds."""
+def seed_candidates(confidence: Floats, in_band: Bools, settings: RoundSettings) -> Ints:
+    """The confident core nodes."""
     least = max(settings.seed_threshold, settings.core_threshold)
-    nodes = np.flatnonzero(~in_band & (confidence >= least) & (confidence > 0)).astype(np.int32)
+    sure = ~in_band & (confidence >= least) & (confidence > 0)
+    return as_type(library(sure).where(sure)[0], "int32")
+
+
+def spaced_apart(
+    coord: Floats, confidence: Floats, nodes: Ints, earlier: Ints, spacing: float
+) -> Ints:
+    """The most confident `nodes` that keep their distance from each other and the `earlier`."""
     # One candidate a small cell keeps the spacing test cheap on dense clouds.
-    cells, cell = hash_cells(coord[nodes], settings.seed_spacing / 2)
+    cells, cell = hash_cells(coord[nodes], spacing / 2)
     candidates = np.empty(len(cells.keys), np.int32)
     candidates[cell] = nodes
     candidates = candidates[np.argsort(-confidence[candidates], kind="stable")]
     everything = np.concatenate([earlier, candidates])
     places = coord[everything]
-    keep = _spaced(places, build_grid(places, settings.seed_spacing), len(earlier))
+    keep = _spaced(places, build_grid(places, spacing), len(earlier))
     return candidates[keep[len(earlier) :]]
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bound3d_ray.arrays import Ints
+from bound3d_ray.arrays import Ints, as_type, filled, library
+from bound3d_ray.backend import CPU, Backend
 from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.propagation.regions import arrival_rate, new_seeds, trusted
+from bound3d_ray.geometry.nodes import at_points
+from bound3d_ray.propagation.regions import arrival_rate, trusted
 from bound3d_ray.propagation.spread import Spread
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
 from bound3d_ray.settings import Settings
@@ -20,30 +22,29 @@ def propagate(
     labels: Ints,
     settings: Settings,
     another_round: Callable[[Sequence[float]], bool],
+    backend: Backend = CPU,
 ) -> Labels:
     """Spreads the classes `labels` from the input's rows `points`, while `another_round` allows."""
-    spread = Spread(graph, boundaries, points, labels, settings)
-    in_band, seeds, all_seeds = np.isfinite(boundaries.distance), spread.clicks, spread.clicks.place
-    kept, since = np.full(len(in_band), UNLABELLED, np.int32), np.zeros(len(in_band), np.uint8)
+    spread = Spread(graph, boundaries, points, labels, settings, backend)
+    in_band, seeds, xp = spread.in_band, spread.clicks, library(spread.in_band)
+    kept, since = filled(in_band, UNLABELLED, "int32"), filled(in_band, 0, "uint8")
     rates: list[float] = []
     while True:
         best, confidence = spread.advance(seeds)
-        now = np.where(trusted(confidence, in_band, settings.rounds), best, UNLABELLED)
+        now = xp.where(trusted(confidence, in_band, settings.rounds), best, UNLABELLED)
         rates.append(arrival_rate(now != UNLABELLED, in_band))
-        since[now != kept], kept = len(rates), now
+        since, kept = xp.where(now == kept, since, len(rates)), now
         if not another_round(rates):
             break
-        nodes = new_seeds(graph.coord, confidence, in_band, all_seeds, settings.rounds)
-        seeds = spread.seeds(nodes, best, confidence)
-        all_seeds = np.concatenate([all_seeds, nodes])
+        seeds = spread.seeds(spread.new_seeds(confidence, settings.rounds), best, confidence)
 
-    since[kept == UNLABELLED] = 0
+    node = as_type(backend.put(graph.node_of_point), "int64")
     result = Labels(
-        graph.at_points(kept, UNLABELLED),
-        graph.at_points(confidence, 0),
-        graph.at_points(spread.origins(kept), Origin.NONE),
-        graph.at_points(since, 0),
-        graph.at_points(boundaries.distance, np.nan),
+        backend.get(at_points(node, kept, UNLABELLED)),
+        backend.get(at_points(node, confidence, 0)),
+        backend.get(at_points(node, spread.origins(kept), Origin.NONE)),
+        backend.get(at_points(node, since * (kept != UNLABELLED), 0)),
+        backend.get(at_points(node, backend.put(boundaries.distance), np.nan)),
         rates,
     )
     return with_clicks(result, points, labels)

@@ -5,8 +5,7 @@ import os
 import torch
 from torch import Tensor, nn
 
-from bound3d_ray.models.backbones import build_backbone
-from bound3d_ray.models.minkowski import minkowski_engine
+from bound3d_ray.models.backbones import ENGINES, build_backbone
 from bound3d_ray.training.inputs import CHANNELS, Voxels
 from bound3d_ray.training.settings import ModelSettings
 
@@ -43,10 +42,9 @@ class Network(nn.Module):
         if self.settings.precision != "auto":
             return self.settings.precision == "bfloat16"
         # On a CPU the float32 kernel skips absent neighbours, which the bfloat16 path cannot.
-        native_on_gpu = self.settings.engine == "native" and self.device.type == "cuda"
+        native_on_gpu = self.settings.engine != "minkowski" and self.device.type == "cuda"
         return native_on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def check_engine(settings: ModelSettings) -> None:
-    if settings.engine == "minkowski":
-        minkowski_engine()
+    ENGINES[settings.engine]()

@@ -14,7 +14,9 @@ class ModelSettings:
     backbone: Backbone = setting("small", "`small`, `minkunet14a`, `minkunet18` or `minkunet34c`")
     voxel: float = setting(0.08, "Cell size of the network's input, in metres", ge=0.005, le=0.5)
     colour: bool = setting(True, "Whether the network sees colour, where the scans have it")
-    engine: Literal["native", "minkowski"] = setting("native", "`native` or `minkowski`")
+    engine: Literal["native", "triton", "minkowski"] = setting(
+        "native", "`native`, `triton` or `minkowski`"
+    )
     precision: Precision = setting(
         "auto", "`float32`, `bfloat16`, or `auto` for bfloat16 on GPUs that have it"
     )
