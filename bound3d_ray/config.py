@@ -1,7 +1,7 @@
 """Settings from a YAML file and `--set`, checked before any work starts."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, TypeVar
 
@@ -9,9 +9,10 @@ import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bound3d_ray.errors import UsageError
-from bound3d_ray.settings import Settings, setting
+from bound3d_ray.settings import ScanSettings, Settings, setting
 from bound3d_ray.store.files import absolute, read_text
 from bound3d_ray.training.settings import LearningSettings
+from bound3d_ray.tuning.settings import SearchSettings
 
 Part = TypeVar("Part", bound=Settings)
 
@@ -52,14 +53,16 @@ class DataSettings:
 
 @dataclass(frozen=True)
 class Config(LearningSettings):
-    """The method's settings, and those that cannot change a label."""
+    """The method's settings, and those that neither a label store nor a model passes on."""
 
     __pydantic_config__ = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
     pictures: bool = setting(True, "Whether to save a picture of each scene's labels")
+    scans: ScanSettings = ScanSettings()
     cluster: ClusterSettings = ClusterSettings()
     workers: WorkerSettings = WorkerSettings()
     data: DataSettings = DataSettings()
+    search: SearchSettings = SearchSettings()
 
 
 def load_config(
@@ -84,10 +87,7 @@ def load_config(
     for key, (value, source) in chosen.items():
         if key in sections and value is None:  # a heading whose lines are all commented out
             continue
-        if key not in known:
-            same_name = [other for other in known if other.endswith(f".{key}")]
-            nearest = (same_name or difflib.get_close_matches(key, known, 1, 0))[0]
-            raise UsageError(f"{source}: unknown setting {key!r}; did you mean {nearest!r}?")
+        check_known(key, known, source)
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = value
     try:
@@ -97,6 +97,13 @@ def load_config(
         key = ".".join(map(str, problem["loc"]))
         where = f"{chosen[key][1]}: {key}={problem['input']!r}" if key in chosen else key
         raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from error
+
+
+def check_known(key: str, known: Collection[str], source: str) -> None:
+    if key not in known:
+        same_name = [other for other in known if other.endswith(f".{key}")]
+        nearest = (same_name or difflib.get_close_matches(key, known, 1, 0))[0]
+        raise UsageError(f"{source}: unknown setting {key!r}; did you mean {nearest!r}?")
 
 
 def part_of(config: Settings, kind: type[Part]) -> Part:

@@ -48,7 +48,7 @@ def run_training(
             return outcomes
 
         progress = plan.resumed
-        if progress and progress.step == progress.steps:
+        if progress and progress.step >= training.last_step(progress.steps):
             say("This run has already finished its training")
         else:
             gpus = cluster.uses_gpus(training.workers)
@@ -81,7 +81,8 @@ def _export_plan(training: Training, progress: Progress) -> Plan[str]:
     notes = []
     if 0 < (coloured := sum(state.colour for state in scenes.values())) < len(scenes):
         notes.append(f"{len(scenes) - coloured} scene(s) have no colour, and were learnt as grey")
-    return Plan(run, notes, [name for name in scenes if name not in reused], reused, failed)
+    jobs = [] if training.pause else [name for name in scenes if name not in reused]
+    return Plan(run, notes, jobs, reused, failed)
 
 
 @ray.remote

@@ -65,7 +65,7 @@ def fit(
             reasons = {str(cause).strip().splitlines()[-1] for cause in causes.values()}
             raise TrainingError("; ".join(sorted(reasons))) from error
     finished = read_checkpoint(training.store)
-    if not finished or finished[0].step < progress.steps:
+    if not finished or finished[0].step < training.last_step(progress.steps):
         raise TrainingError(_INTERRUPTED)
     return finished[0]
 

@@ -21,6 +21,10 @@ class Training:
     classes: list[str]
     classes_listed: bool
     pictures: bool
+    pause: float | None = None  # a trial stops after this share of the steps, with a model alone
+
+    def last_step(self, steps: int) -> int:
+        return max(round(self.pause * steps), 1) if self.pause else steps
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def open_scene(training: Training, name: str, key: str) -> StoredScene:
     if not record or record.fingerprint != key:
         raise InputError(f"{path}: changed after training began")
     with naming(path):
-        graph = build_graph(*cloud, training.settings.cloud)
+        graph = build_graph(*record.axes().upright_cloud(cloud), training.settings.cloud)
     shape = len(graph.coord), -(-graph.neighbours.shape[1] // 8)
     if not stored or stored.boundaries.blocked.shape != shape:
         raise InputError(

@@ -58,8 +58,9 @@ class Worker:
         if progress.step and self._rank == 0:
             self._services.say(f"Resuming after step {progress.step}")
         rounds = round_steps(self._training.settings.relabel, progress.steps)
-        for stop in sorted({*rounds, progress.steps}):
-            if stop > progress.step:
+        last = self._training.last_step(progress.steps)
+        for stop in sorted({*rounds, last}):
+            if progress.step < stop <= last:
                 self._train_until(stop)
                 if stop in rounds and any(state.goes_on for state in progress.scenes.values()):
                     self._relabel(rounds[stop])
@@ -118,7 +119,7 @@ class Worker:
         training, progress = self._training, self._progress
         if self._rank == 0:
             self._journal.save(progress.step)
-            if progress.step == progress.steps:
+            if progress.step == training.last_step(progress.steps):
                 StoredModel(
                     self._learner.averaged.backbone.state_dict(),
                     training.classes,

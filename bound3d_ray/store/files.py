@@ -1,12 +1,13 @@
 """Local paths and URIs behind one set of calls. Every failure is an InputError naming the path."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from bound3d_ray.errors import InputError
 
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONCURRENT_REQUESTS = 16
+_READ_AHEAD = 1 << 12  # bytes
 
 
 class Entry(NamedTuple):
@@ -42,6 +44,43 @@ def read_bytes(path: str) -> bytes:
         return bytes(system.cat_file(key))
 
 
+def read_range(path: str, start: int, length: int) -> bytes:
+    """Fewer bytes come back where the file ends."""
+    with _naming(path):
+        if is_remote(path):
+            system, key = _remote(path)
+            return bytes(system.cat_file(key, start, start + length))
+        with open(path, "rb") as stream:
+            stream.seek(start)
+            return stream.read(length)
+
+
+@contextmanager
+def reading(path: str) -> Iterator[BinaryIO]:
+    """A stream that can seek, and fetches little more than is asked of it."""
+    with _naming(path):
+        if is_remote(path):
+            system, key = _remote(path)
+            opened = system.open(key, "rb", block_size=_READ_AHEAD)
+        else:
+            opened = open(path, "rb")  # noqa: SIM115
+        with opened as stream:
+            yield stream
+
+
+@contextmanager
+def local_copy(path: str) -> Iterator[str]:
+    """For libraries that open nothing but local files. It names the file in their errors."""
+    with _naming(path):
+        if not is_remote(path):
+            yield path
+            return
+        with tempfile.NamedTemporaryFile(suffix=Path(path).suffix) as copy:
+            system, key = _remote(path)
+            system.get_file(key, copy.name)
+            yield copy.name
+
+
 def read_text(path: str) -> str:
     try:
         return read_bytes(path).decode("utf-8-sig")
@@ -51,17 +90,30 @@ def read_text(path: str) -> str:
 
 def write_bytes(path: str, data: bytes) -> None:
     """The file appears whole or not at all."""
-    with _naming(path):
-        if is_remote(path):
+    if is_remote(path):
+        with _naming(path):
             system, key = _remote(path)
             system.pipe_file(key, data)
-            return
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    else:
+        with writing(path) as stream:
+            stream.write(data)
+
+
+@contextmanager
+def writing(path: str) -> Iterator[BinaryIO]:
+    """A stream that can seek. The file appears whole or not at all."""
+    with _naming(path):
+        folder = Path(tempfile.gettempdir()) if is_remote(path) else Path(path).parent
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = folder / f".{uuid.uuid4().hex}.partial"
         try:
-            partial.write_bytes(data)
-            partial.replace(target)
+            with partial.open("w+b") as stream:
+                yield stream
+            if is_remote(path):
+                system, key = _remote(path)
+                system.put_file(str(partial), key)
+            else:
+                partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
 
@@ -129,6 +181,8 @@ def _list_local(
 def _naming(path: str) -> Iterator[None]:
     try:
         yield
+    except InputError:  # from the reader of a stream, which has named the file
+        raise
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file, folder or bucket") from error
     except Exception as error:  # storage clients raise many types that share no base

@@ -12,7 +12,7 @@ import numpy as np
 
 from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.scene import Cloud
+from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.store import files
 
 FORMAT_VERSION = 1
@@ -45,6 +45,11 @@ class SceneRecord:
     lost_frames: int = 0
     reused_boundaries: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
+    unit: float = 1.0  # of the positions in the label file, in metres
+    up: str = "z"
+
+    def axes(self) -> Axes:
+        return Axes(self.unit, self.up)
 
 
 class StoredBoundaries(NamedTuple):
@@ -149,6 +154,14 @@ class LabelStore:
         stream = io.BytesIO()
         np.savez(stream, **arrays)
         files.write_bytes(self.path("boundaries", scene), stream.getvalue())
+
+    def has_boundaries(self, scene: str, key: str) -> bool:
+        """Whether the scene's boundaries are from the same input. It fetches their key alone."""
+        try:
+            with files.reading(self.path("boundaries", scene)) as stream:
+                return bool(np.load(stream)["fingerprint"] == key)
+        except InputError:
+            return False
 
     def read_boundaries(self, scene: str, key: str | None) -> StoredBoundaries | None:
         """The scene's boundaries, if they are whole and, given a `key`, from the same input."""
