@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config import Config
+from bound3d_ray.config import Config, DataSettings
 from bound3d_ray.errors import UsageError
 from bound3d_ray.evaluation import evaluate
 from bound3d_ray.formats.scans import choose_scans
@@ -60,19 +60,24 @@ def predict(run: str, scans: str, out: str, scenes: str | None, config: Config) 
     return summary
 
 
-def run_all(config: Config, restart: bool) -> bool:
-    data = config.data
-
-    def below_root(path: str | None) -> str | None:
-        return path and _joined(data.root, path)
-
-    request = LabelRequest(
+def data_request(data: DataSettings) -> LabelRequest:
+    """The labelling that a config's `data` section describes."""
+    return LabelRequest(
         _joined(data.root, data.scans),
         data.clicks if parse_budget(data.clicks) else _joined(data.root, data.clicks),
         f"{data.out}/label",
-        *map(below_root, (data.classes, data.train_scenes, data.truth)),
+        *(below_root(data, path) for path in (data.classes, data.train_scenes, data.truth)),
     )
-    unseen = replace(request, out=f"{data.out}/predict", scenes=below_root(data.predict_scenes))
+
+
+def below_root(data: DataSettings, path: str | None) -> str | None:
+    return path and _joined(data.root, path)
+
+
+def run_all(config: Config, restart: bool) -> bool:
+    data, request = config.data, data_request(config.data)
+    scenes = below_root(data, data.predict_scenes)
+    unseen = replace(request, out=f"{data.out}/predict", scenes=scenes)
     choose_scans(unseen.scans, unseen.scenes)  # a wrong list must not wait for the training
     return label_train_predict(request, f"{data.out}/train", unseen, config, restart)
 
