@@ -1,0 +1,176 @@
+"""Whether a search recovers from poor settings, and how well held-out clicks rank its trials."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from benchmarks.common import data_folder, figures, label_set, print_heading, print_row
+from bound3d_ray import steps
+from bound3d_ray.boundaries.find import find_boundaries
+from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.config import ClusterSettings, load_config
+from bound3d_ray.formats.name_lists import read_names
+from bound3d_ray.formats.truth import find_truth, read_truth
+from bound3d_ray.geometry.graph import connect
+from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.labelling.scene_reading import read_scene
+from bound3d_ray.scene import UNLABELLED
+from bound3d_ray.tuning.held_out import GUESSING, draw_stand_ins, labels_at_clicks
+from bound3d_ray.tuning.proposals import propose
+from bound3d_ray.tuning.scenes import count_pairs, score_counts, spread_clicks
+from bound3d_ray.tuning.search import tune
+from bound3d_ray.tuning.space import read_space, with_values
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+POOR_LABELS = (
+    "fill={reach: 0.3, likeness: 0}",
+    "rays.count=0",
+    "rounds={maximum: 1, boundary_threshold: 0.99, core_threshold: 0.99}",
+)
+SHORT_TRAINING = (
+    "training={steps: 150, crop_points: 12000}",
+    "model.voxel=0.12",
+    "relabel.maximum=1",
+    "prediction.passes=1",
+    "workers={count: 1, device: cpu}",
+    "pictures=false",
+)
+POOR_TRAINING = "training.learning_rate=0.00005", "loss.class_balance=0"
+TRAINING_SEARCH = (
+    "search={trials: 7, stages: 2, parallel: 2}",
+    "search.space={training.learning_rate: {low: 0.00005, high: 0.05, log: true},"
+    " loss.class_balance: {low: 0, high: 1}}",
+)
+RANKED_SETTINGS = 40
+FOLDS = 3
+
+
+def labels(data: Path, scratch: Path) -> None:
+    """Searches on the training rooms, then labels the validation rooms from their own clicks."""
+    folder, rows = data / "s3dis", []
+    validation = read_names(f"{folder}/val.txt")
+
+    def measure(*title: str, overrides=(), config=None) -> None:
+        label_set(folder, scratch / "out", *overrides, "pictures=false", config=config)
+        coverage, purity, _, _, miou, _ = figures(folder, scratch / "out", validation)
+        rows.append((title, (coverage, purity, miou)))
+
+    with ray_session(ClusterSettings()):
+        measure("Poor start", "", overrides=POOR_LABELS)
+        measure("Defaults", "")
+        for least in (95, 0):
+            for title, truth in (("Held-out clicks", None), ("Truth", f"{folder}/truth")):
+                more = f"data.root={folder}", f"search.min_purity={least}"
+                config = load_config(f"{CONFIGS}/tune-labels.yaml", [*POOR_LABELS, *more])
+                out = f"{scratch}/{title}-{least}"
+                if not tune(config, truth, out, restart=False):
+                    raise RuntimeError(f"{out}: the search failed")
+                measure(title, str(least), config=f"{out}/best.yaml")
+    print_heading("Settings from", "`min_purity`", "Coverage", "Purity", "mIoU")
+    for row in rows:
+        print_row(*row)
+
+
+def training(data: Path, scratch: Path) -> None:
+    """Searches on held-out clicks, then trains on all training rooms and predicts the others."""
+    folder, example, rows = data / "s3dis", f"{CONFIGS}/tune-training.yaml", []
+    shared = *SHORT_TRAINING, f"data.root={folder}", "data.predict_scenes=val.txt"
+    with ray_session(ClusterSettings()):
+        config = load_config(example, [*shared, *POOR_TRAINING, *TRAINING_SEARCH])
+        if not tune(config, None, f"{scratch}/search", restart=False):
+            raise RuntimeError("the search failed")
+        for title, file, more in (
+            ("Poor start", example, POOR_TRAINING),
+            ("Defaults", example, ()),
+            ("Held-out clicks", f"{scratch}/search/best.yaml", ()),
+        ):
+            out = scratch / title
+            steps.run_all(load_config(file, [*shared, *more, f"data.out={out}"]), restart=False)
+            rows.append(([title], [figures(folder, out / "predict")[4]]))
+    print_heading("Settings from", "mIoU")
+    for row in rows:
+        print_row(*row)
+
+
+def ranking(data: Path, scratch: Path) -> None:
+    start, trials = load_config(f"{CONFIGS}/tune-labels.yaml"), []
+    while len(trials) < RANKED_SETTINGS:  # with no scores to learn from, proposals are random
+        trials.append(propose(start, read_space(start.search.space), trials))
+    variants = [with_values(start, trial.values) for trial in trials]
+
+    print_heading(
+        "Set", "Score", "All", "Better half", "mIoU lost", "Purity", "Error of purity", "Bias"
+    )
+    for name, clicks, scenes in (
+        ("s3dis", None, f"{data}/s3dis/train.txt"),
+        ("scannet", None, None),
+        ("scannet", "20", None),
+    ):
+        folder = data / name
+        paths = f"{folder}/classes.txt", scenes, f"{folder}/truth"
+        request = LabelRequest(
+            f"{folder}/scans", clicks or f"{folder}/clicks", str(scratch), *paths
+        )
+        plan, truth = plan_labelling(request, start), find_truth(f"{folder}/truth")
+        counts = [_count(job, plan.run, truth[job.scan.name], variants) for job in plan.jobs]
+        true, by_stand_ins, left_out = (
+            np.array([score_counts(own, plan.run.classes) for own in kind])
+            for kind in np.transpose(counts, (2, 1, 0, 3, 4))
+        )
+        better = true[:, 0] >= np.median(true[:, 0])
+        for title, estimate, scores in (
+            ("Stand-ins", by_stand_ins[:, 0], by_stand_ins),
+            ("Clicks simply left out", left_out[:, 0], left_out),
+            ("Coverage alone", true[:, 1], None),
+        ):
+            cells = [f"{spearmanr(estimate[rows], true[rows, 0])[0]:.2f}" for rows in (..., better)]
+            cells.append(f"{true[:, 0].max() - true[estimate.argmax(), 0]:.1f}")
+            if scores is not None:
+                error = scores[:, 2] - true[:, 2]
+                cells.append(f"{spearmanr(scores[:, 2], true[:, 2])[0]:.2f}")
+                cells += [f"{np.abs(error).mean():.1f}", f"{error.mean():+.1f}"]
+            print_row([f"{name}, {clicks or 'given'} clicks", title, *cells], [])
+
+
+def _count(job, run, truth_files, variants):
+    """For each variant: the counts on the truth, with stand-ins, and with clicks left out."""
+    scene, classes = read_scene(job, run, None, []), run.classes
+    graph = connect(scene.nodes, run.settings.cloud)
+    boundaries = find_boundaries(graph, (), run.settings)
+    clicks, own, names = scene.clicks
+    number = np.array([*map(classes.index, names), UNLABELLED])
+    truth = read_truth(truth_files, len(graph.points), len(classes)).segment
+    guess = spread_clicks(graph, boundaries, clicks, own, GUESSING)
+    stand_ins = draw_stand_ins(graph.points, clicks, own, guess, variants[0].search.draws, 0)
+    fold = np.random.default_rng(0).permutation(len(clicks)) % FOLDS
+
+    def count(settings):
+        def spread(rows, kept=...):
+            return spread_clicks(graph, boundaries, rows[kept], own[kept], settings).label
+
+        left_out = np.stack([spread(clicks, fold != n)[clicks] for n in range(FOLDS)])
+        pairs = labels_at_clicks(clicks, own, stand_ins, spread)
+        return [
+            count_pairs(truth, number[spread(clicks)], classes),
+            count_pairs(number[pairs[0]], number[pairs[1]], classes),
+            count_pairs(number[own], number[left_out[fold, np.arange(len(fold))]], classes),
+        ]
+
+    return list(map(count, variants))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (labels, ranking, training)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--out", type=Path, help="Keeps the searches there, so that they resume")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[arguments.part](data_folder(), (arguments.out or Path(scratch)).resolve())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""`tune`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from bound3d_ray.commands.options import ConfigFile, Overrides
+
+app = typer.Typer()
+
+
+@app.command()
+def tune(
+    file: Annotated[
+        str, typer.Argument(metavar="CONFIG", help="YAML file with `data` and `search` sections.")
+    ],
+    truth: Annotated[
+        str | None, typer.Option(help="Ground truth to score on, in place of held-out clicks.")
+    ] = None,
+    out: Annotated[
+        str | None, typer.Option(help="Folder or URI for the results; by default data.out/tune.")
+    ] = None,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Discard an earlier search there.")
+    ] = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Search for better settings. A second run resumes the first."""
+    from bound3d_ray.config import load_config
+    from bound3d_ray.tuning import search
+
+    first = asdict(load_config(file)) if config else None
+    settings = load_config(config or file, overrides or [], first)
+    raise typer.Exit(int(not search.tune(settings, truth, out, restart)))

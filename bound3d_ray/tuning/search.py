@@ -1,0 +1,152 @@
+"""The `tune` command's work, from the plan to the results."""
+
+from dataclasses import replace
+from typing import Any
+
+from bound3d_ray.cluster.label import run_plan
+from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.cluster.trial_stages import LabelTrials, NetworkTrials, Scoring, for_scenes
+from bound3d_ray.cluster.tune import run_trials
+from bound3d_ray.config import Config
+from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.labelling.jobs import Failure
+from bound3d_ray.labelling.plan import plan_labelling
+from bound3d_ray.report import terminal
+from bound3d_ray.steps import below_root, data_request
+from bound3d_ray.store.label_store import LabelStore, fingerprint
+from bound3d_ray.tuning.plan import SearchPlan, plan_search
+from bound3d_ray.tuning.plot import draw_search
+from bound3d_ray.tuning.proposals import propose
+from bound3d_ray.tuning.results import summary_lines, write_results
+from bound3d_ray.tuning.scenes import prepare_scene
+from bound3d_ray.tuning.store import SearchStore
+from bound3d_ray.tuning.study import Study
+
+
+def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> bool:
+    """Whether the search came to its end with no scene or trial failed."""
+    data, store = config.data, SearchStore(out or f"{config.data.out}/tune")
+    request = replace(data_request(data), out=store.work("label"))
+    validation = below_root(data, config.search.validation_scenes)
+    plan = plan_search(config, replace(request, truth=request.truth or truth), validation, truth)
+    propose(config, plan.space, [])  # fails where everything conflicts
+    failures: dict[str, str] = {}
+    with ray_session(config.cluster):
+        if restart:
+            store.discard()
+        store.check_same(plan.identity())
+        if not store.has_trials():
+            store.describe(config, plan.identity())
+        trials, parallel, inputs = _prepare(plan, store, failures)
+        terminal.print_failures(failures)
+        store.check_same(identity := plan.identity() | inputs)
+        store.describe(config, identity)
+
+        study = Study(plan, store, len(trials.stages()), terminal.say)
+        terminal.say(
+            f"Scoring on {identity['score']} in {len(trials.scoring.jobs)} scene(s): "
+            f"{study.remaining()} trial(s) to run, {parallel} at a time"
+        )
+        if study.remaining():
+            run_trials(study, trials.begin, parallel)
+    return _report(plan, store, study) and not failures
+
+
+def _prepare(
+    plan: SearchPlan, store: SearchStore, failures: dict[str, str]
+) -> tuple[LabelTrials | NetworkTrials, int, dict[str, Any]]:
+    """The trials, how many run at once, and what they rest on. Adds the scenes that fail."""
+    config = replace(plan.config, pictures=False)
+    cluster, parallel = Cluster(config.cluster), config.search.parallel
+    if not plan.trains:
+        scoring = _scoring(plan, store, cluster, failures)
+        trials = LabelTrials(plan, scoring)
+        parallel = parallel or max(min(sum(cluster.amounts("CPU")) // len(scoring.jobs), 8), 1)
+        return trials, parallel, {"inputs": _inputs(plan, scoring, [])}
+
+    from bound3d_ray.training.network import check_engine
+
+    check_engine(config.model)
+    parallel = 1 if plan.only_predicts() else parallel or 1
+    config = _share_of_cluster(config, cluster, parallel)
+    scoring = _scoring(plan, store, cluster, failures)
+    labelling = plan_labelling(plan.request, config)
+    with terminal.scene_progress(len(labelling.jobs), "Labelling") as on_scene:
+        summary = run_plan(labelling, config, on_scene)
+    failures |= {name: why for name, why in summary.failures.items() if name not in plan.scenes}
+    scenes = sorted({*summary.labelled, *summary.reused} - {*plan.scenes})
+    if not scenes:
+        terminal.print_failures(failures)
+        raise UsageError("no labelled scene is left to train on, beside those that are scored")
+    classes = list(dict.fromkeys(scoring.run.classes + labelling.run.classes))
+    scoring = replace(scoring, run=replace(scoring.run, classes=classes))
+    records = LabelStore(plan.request.out).records(scenes)
+    inputs = _inputs(plan, scoring, [records[name].fingerprint for name in scenes])
+    rests_on = {"inputs": inputs, "workers.count": config.workers.count}
+    return NetworkTrials(plan, scoring, store, config, scenes), parallel, rests_on
+
+
+def _scoring(
+    plan: SearchPlan, store: SearchStore, cluster: Cluster, failures: dict[str, str]
+) -> Scoring:
+    store.write_scene_list(plan.scenes)
+    request = replace(plan.request, out=store.work("boundaries"), scenes=store.scene_list)
+    if plan.trains and plan.truth:  # such a scene needs no clicks; drawing one checks its files
+        request = replace(request, clicks="1", truth=plan.truth_root)
+    labelling = plan_labelling(request, plan.config)
+    run, draws = labelling.run, 0 if plan.trains else plan.config.search.draws
+    outcomes = dict[str, Any](labelling.failed)
+    with terminal.scene_progress(len(labelling.jobs), "Preparing") as on_scene:
+        for name, outcomes[name] in for_scenes(
+            cluster,
+            labelling.jobs,
+            prepare_scene,
+            lambda job: (job, run, plan.truth.get(job.scan.name), draws),
+        ):
+            on_scene(name)
+    failures |= {name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)}
+    jobs = {job.scan.name: job for job in labelling.jobs if job.scan.name not in failures}
+    if not jobs:
+        raise InputError(f"no scene can be scored: {failures[min(failures)]}")
+    store.write_scene_list(list(jobs))
+    ordered = [jobs[name] for name in plan.scenes if name in jobs]
+    return Scoring(run, ordered, {name: outcomes[name] for name in jobs})
+
+
+def _inputs(plan: SearchPlan, scoring: Scoring, trained_on: list[str]) -> str:
+    scored = [(job.fingerprint, plan.truth.get(job.scan.name)) for job in scoring.jobs]
+    return fingerprint(scored, trained_on, scoring.run.classes)
+
+
+def _share_of_cluster(config: Config, cluster: Cluster, parallel: int) -> Config:
+    """Left to itself, each trial's training would ask for all that there is."""
+    workers = config.workers
+    gpus = cluster.uses_gpus(workers)
+    count = workers.count or (max(sum(cluster.amounts("GPU")) // parallel, 1) if gpus else 1)
+    workers = replace(workers, count=count)
+    share = cluster.worker_share(workers, count * parallel, gpus)
+    if parallel > 1:
+        workers = replace(workers, cpus=max(int(share["CPU"]), 1))
+        cluster.worker_share(workers, count * parallel, gpus)  # fails if they do not fit
+    return replace(config, workers=workers, pictures=False)
+
+
+def _report(plan: SearchPlan, store: SearchStore, study: Study) -> bool:
+    write_results(store, plan, study.trials)
+    states = {trial.state for trial in study.trials}
+    if "finished" in states:
+        store.write("trials.png", draw_search(plan, study.trials))
+    for line in summary_lines(plan, study.trials):
+        terminal.say(line)
+    unfinished = "running" in states or study.remaining() > 0
+    if study.exhausted:
+        terminal.say("Note: the space has no other settings left to try")
+    if study.is_hopeless():
+        terminal.say("The search gave up, since no trial could be scored")
+    elif unfinished:
+        terminal.say("The search was interrupted; the same command resumes it")
+    terminal.say(f"Results: {store.root}")
+    if "finished" in states:
+        terminal.say(f"Use the best settings with: --config {store.root}/best.yaml")
+    return not unfinished and "failed" not in states

@@ -1,0 +1,56 @@
+"""A trial's record, and the rules that stop one early and pick the best."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Literal, NamedTuple
+
+from bound3d_ray.tuning.space import Values
+
+_LEAST_RIVALS = 3  # that have reached a stage, before their median means anything
+_IMPURITY_COST = 5.0  # points of mIoU for each point of purity that is missing
+
+
+class Score(NamedTuple):
+    miou: float
+    coverage: float
+    purity: float
+
+    def merit(self, min_purity: float) -> float:
+        """Falls steadily below `min_purity`, which shows the search the way back."""
+        return self.miou - _IMPURITY_COST * max(min_purity - self.purity, 0)
+
+
+@dataclass
+class Trial:
+    number: int  # 0 has the starting settings
+    values: Values
+    skipped: dict[str, int] = field(default_factory=dict)  # draws before this one, by conflict
+    state: Literal["running", "finished", "stopped", "failed"] = "running"
+    scores: list[Score] = field(default_factory=list)  # one for each stage so far
+    cause: str = ""  # of a failure
+
+
+def stage_shares(stages: int) -> list[float]:
+    """The share of a whole trial that is done at each stage."""
+    return [2.0**-stage for stage in reversed(range(stages))]
+
+
+def falls_behind(trial: Trial, trials: Sequence[Trial], min_purity: float) -> bool:
+    """Whether it is below the others' median at its stage. The start runs on, to compare with."""
+    stage = len(trial.scores) - 1
+    rivals = [
+        other.scores[stage].merit(min_purity)
+        for other in trials
+        if other is not trial and len(other.scores) > stage
+    ]
+    if trial.number == 0 or len(rivals) < _LEAST_RIVALS:
+        return False
+    return trial.scores[stage].merit(min_purity) < median(rivals)
+
+
+def best_trial(trials: Iterable[Trial], min_purity: float) -> Trial | None:
+    def rank(trial: Trial) -> tuple[bool, float]:
+        return trial.scores[-1].purity >= min_purity, trial.scores[-1].merit(min_purity)
+
+    return max((trial for trial in trials if trial.state == "finished"), key=rank, default=None)
