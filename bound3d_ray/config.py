@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from bound3d_ray.errors import UsageError
+from bound3d_ray.errors import UsageError, refuse_credentials
 from bound3d_ray.settings import ScanSettings, Settings, setting
 from bound3d_ray.store.files import absolute, read_text
 from bound3d_ray.training.settings import LearningSettings
@@ -36,7 +36,7 @@ class WorkerSettings:
     prefetch: int = setting(4, "Batches that each prepares ahead", ge=1, le=64)
     report_every: int = setting(50, "Steps between reports of the losses", ge=1)
     checkpoint_every: int = setting(200, "Steps between checkpoints", ge=1)
-    restarts: int = setting(3, "Failures of a worker that training resumes from", ge=0)
+    restarts: int = setting(3, "Failures in a row that training resumes from", ge=0)
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ def load_config(
         if key in sections and value is None:  # a heading whose lines are all commented out
             continue
         check_known(key, known, source)
+        refuse_credentials(str(value))
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = value
     try:
@@ -127,7 +128,7 @@ def dump_config(config: Config) -> str:
 def flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         key = prefix + str(name).lower()
-        if isinstance(value, dict) and not prefix:
+        if isinstance(value, dict) and "." not in key:  # a section; search.space stays whole
             yield from flatten(value, f"{key}.")
         else:
             yield key, value

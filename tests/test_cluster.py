@@ -6,14 +6,10 @@ import sys
 import time
 from functools import partial
 
-import pytest
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
-from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.cluster.scheduler import run_flows
-from bound3d_ray.config import ClusterSettings, WorkerSettings
-from bound3d_ray.errors import UsageError
 from bound3d_ray.settings import RoundSettings
 from tests.commands import label_arguments, table
 from tests.watched import run_watched
@@ -55,35 +51,6 @@ def test_the_actor_keeps_rates_and_decides(cluster):
     assert coordinator.another_round("a", [0.2, 0.5])
     assert not coordinator.another_round("b", [0.2, 0.25])
     assert coordinator.rates() == {"a": [0.2, 0.5], "b": [0.2, 0.25]}
-
-
-def cluster_of(monkeypatch, address, *nodes):
-    described = [{"Alive": True, "NodeManagerAddress": address, "Resources": own} for own in nodes]
-    monkeypatch.setattr(ray, "nodes", lambda: described)
-    return Cluster(ClusterSettings())
-
-
-@pytest.mark.parametrize(
-    ("address", "nodes", "count", "share"),
-    [
-        ("127.0.0.1", [{"CPU": 8}], 1, {"CPU": 8}),
-        ("127.0.0.1", [{"CPU": 8}], 3, {"CPU": 2}),
-        ("127.0.0.1", [{"CPU": 2}], 3, {"CPU": 0.66}),
-        ("10.0.0.1", [{"CPU": 6}, {"CPU": 6}], 3, {"CPU": 3}),
-        ("10.0.0.1", [{"CPU": 64}, {"CPU": 8, "GPU": 2}], 2, {"CPU": 4, "GPU": 1}),
-        ("10.0.0.1", [{}], 2, {"CPU": 1}),
-    ],
-)
-def test_workers_get_the_largest_share_that_fits(monkeypatch, address, nodes, count, share):
-    cluster = cluster_of(monkeypatch, address, *nodes)
-    assert cluster.worker_share(WorkerSettings(), count, "GPU" in share) == share
-
-
-def test_workers_that_one_machine_cannot_hold_are_refused(monkeypatch):
-    cluster = cluster_of(monkeypatch, "127.0.0.1", {"CPU": 4, "GPU": 1})
-    for settings, gpus in ((WorkerSettings(cpus=3), False), (WorkerSettings(), True)):
-        with pytest.raises(UsageError, match="cannot hold 2 worker"):
-            cluster.worker_share(settings, 2, gpus)
 
 
 def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(

@@ -81,13 +81,13 @@ def test_no_record_vouches_for_labels_written_just_before_a_crash(out):
     assert list(store.records(["plain", "filmed"])) == ["filmed"]
 
 
-def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
-    def fill_the_disk(path, data):
-        path.write_text("half")
-        raise OSError(28, "No space left on device")
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
+    def fill_the_disk():
+        with files.writing(f"{tmp_path}/result") as stream:
+            stream.write(b"half")
+            raise OSError(28, "No space left on device")
 
     (tmp_path / "result").write_text("old")
-    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
     with pytest.raises(InputError, match="result: No space left"):
-        files.write_bytes(f"{tmp_path}/result", b"new")
+        fill_the_disk()
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "old"}

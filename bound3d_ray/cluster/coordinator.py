@@ -9,6 +9,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from bound3d_ray.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 
+_CPUS_PER_ACTOR = 256
+
 
 def beside_the_driver() -> NodeAffinitySchedulingStrategy:
     return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
@@ -20,7 +22,10 @@ class Coordinator:
     def __init__(self, settings: RoundSettings) -> None:
         # It holds no CPU, so that it runs beside any load.
         actor = ray.remote(ArrivalLedger).options(
-            num_cpus=0, max_restarts=-1, max_task_retries=3, scheduling_strategy=beside_the_driver()
+            num_cpus=0,
+            max_restarts=-1,
+            max_task_retries=-1,
+            scheduling_strategy=beside_the_driver(),
         )
         self._actor: Any = actor.remote(settings)
 
@@ -30,3 +35,21 @@ class Coordinator:
 
     def rates(self) -> dict[str, list[float]]:
         return ray.get(self._actor.rates.remote())
+
+
+class Coordinators:
+    """As many as the cluster's size needs, in turn. A scene may ask any of them."""
+
+    def __init__(self, settings: RoundSettings) -> None:
+        self._settings, self._all, self._turn = settings, [Coordinator(settings)], 0
+
+    def next(self, cpus: int) -> Coordinator:
+        if cpus > _CPUS_PER_ACTOR * len(self._all):
+            self._all.append(Coordinator(self._settings))
+        self._turn += 1
+        return self._all[self._turn % len(self._all)]
+
+    def rates(self) -> dict[str, list[float]]:
+        """A scene that was started twice may have left its first rounds with another actor."""
+        reports = [report for own in self._all for report in own.rates().items()]
+        return dict(sorted(reports, key=lambda report: len(report[1])))

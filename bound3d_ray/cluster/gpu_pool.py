@@ -67,7 +67,7 @@ class GpuPool:
     def __init__(self, cluster: Cluster, settings: WorkerSettings, scenes: int) -> None:
         self._cluster, self._settings, self._scenes = cluster, settings, scenes
         self._insists = settings.device == "cuda"
-        self._wanted = cluster.uses_gpus(settings)
+        self.wanted = cluster.uses_gpus(settings)
         self._workers: list[GpuWorker] = []
         self._grow()
         if starting := [worker.starting for worker in self._workers]:
@@ -104,9 +104,11 @@ class GpuPool:
             ray.kill(worker.actor)
 
     def _grow(self) -> None:
+        if not self.wanted:
+            return
         each, cluster = self._settings.per_gpu, self._cluster
         nodes = zip(cluster.amounts("GPU"), cluster.amounts("CPU"), strict=True)
-        room = sum(min(gpus * each, max(cpus, gpus)) for gpus, cpus in nodes) * self._wanted
+        room = sum(min(gpus * each, max(cpus, gpus)) for gpus, cpus in nodes)
         for _ in range(len(self._workers), min(max(room, self._insists), self._scenes)):
             solver: Any = ray.remote(_Solver).options(num_cpus=0, num_gpus=1000 // each / 1000)
             actor = solver.remote(DEVICE, self._settings.triton)

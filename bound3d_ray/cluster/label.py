@@ -1,43 +1,45 @@
 """Runs a labelling plan on Ray."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from functools import partial
 
 import ray
 
-from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster import tasks
+from bound3d_ray.cluster.coordinator import Coordinators
 from bound3d_ray.cluster.gpu_pool import GpuPool
 from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster, scan_memory
-from bound3d_ray.cluster.scheduler import Flow, result_of, run_flows
+from bound3d_ray.cluster.scheduler import Flow, Lost, persist, result_of
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.tasks import finish_task, plan_task, read_task, scene_task, views_task
+from bound3d_ray.cluster.tasks import Outcome
 from bound3d_ray.config import Config
 from bound3d_ray.labelling.jobs import Failure, SceneJob
 from bound3d_ray.labelling.plan import Plan
-from bound3d_ray.labelling.summary import Summary, summarise
-from bound3d_ray.store.label_store import SceneRecord
+from bound3d_ray.labelling.summary import Summary, conclude
 
-Outcome = SceneRecord | Failure
+CPUS_PER_BUNDLED_SCENE = 64  # keeps the driver's tasks a second the same on any cluster
+_LEAST_TASKS_PER_CPU = 4  # that remain, so that the CPUs end together
 
 
 def run_plan(plan: Plan[SceneJob], config: Config, on_scene: Callable[[str], None]) -> Summary:
-    start, outcomes, rates = time.perf_counter(), {}, {}
+    start, outcomes, rates = time.perf_counter(), dict[str, Outcome](), {}
     if plan.jobs:
         with ray_session(config.cluster), closing(_SceneFlows(plan, config)) as flows:
-            for name, outcome in run_flows(map(flows.label, plan.jobs), flows.cluster.capacity):
-                outcomes[name] = outcome
-                on_scene(name)
-            rates = flows.coordinator.rates()
-    summary = summarise(plan, outcomes, rates, time.perf_counter() - start)
-    plan.run.store.write_json("summary.json", asdict(summary))
-    return summary
+            for ended in flows.cluster.run(
+                flows.of(plan.jobs), len(plan.jobs), plan.run.store.fence
+            ):
+                outcomes |= ended
+                for name in ended:
+                    on_scene(name)
+            rates = flows.coordinators.rates()
+    return conclude(plan, outcomes, rates, time.perf_counter() - start)
 
 
 class _SceneFlows:
     def __init__(self, plan: Plan[SceneJob], config: Config) -> None:
-        self.coordinator = Coordinator(plan.run.settings.rounds)
+        self.coordinators = Coordinators(plan.run.settings.rounds)
         self._run, self._settings = ray.put(plan.run), config.cluster
         self.cluster = Cluster(config.cluster)
         self._gpus = GpuPool(self.cluster, config.workers, len(plan.jobs))
@@ -45,24 +47,60 @@ class _SceneFlows:
     def close(self) -> None:
         self._gpus.close()
 
-    def label(self, job: SceneJob) -> Flow[tuple[str, Outcome]]:
+    def of(self, jobs: Sequence[SceneJob]) -> Iterator[Flow[dict[str, Outcome]]]:
+        """On a large cluster, small scenes share a task, and a view task reads more views."""
+        bundle: list[SceneJob] = []
+        for started, job in enumerate(jobs):
+            cpus, left = max(self.cluster.cpus, 1), len(jobs) - started
+            size = max(
+                min(cpus // CPUS_PER_BUNDLED_SCENE, left // (_LEAST_TASKS_PER_CPU * cpus)), 1
+            )
+            if (
+                job.scan.frame_files
+                or self._gpus.wanted
+                or scan_memory(job.scan) > SMALL_TASK_BYTES
+            ):
+                yield self._one_by_one([job], size)
+                continue
+            bundle.append(job)
+            if len(bundle) >= size:
+                yield self._together(bundle) if len(bundle) > 1 else self._one_by_one(bundle, 1)
+                bundle = []
+        yield self._one_by_one(bundle, 1)
+
+    def _together(self, jobs: list[SceneJob]) -> Flow[dict[str, Outcome]]:
+        arguments = jobs, self._run, self.coordinators.next(self.cluster.cpus)
+        outcomes = result_of(
+            (yield [self.cluster.task(tasks.clouds_task, SMALL_TASK_BYTES, *arguments)])
+        )
+        if isinstance(outcomes, Lost):  # one of them may be to blame
+            return (yield from self._one_by_one(jobs, 1))
+        return {job.scan.name: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
+
+    def _one_by_one(self, jobs: list[SceneJob], size: int) -> Flow[dict[str, Outcome]]:
+        outcomes = {}
+        for job in jobs:
+            name, outcomes[name] = yield from persist(partial(self._label, job, size))
+        return outcomes
+
+    def _label(self, job: SceneJob, size: int, room: int) -> Flow[tuple[str, Outcome]]:
+        task, run, small = self.cluster.task, self._run, room * SMALL_TASK_BYTES
         views, batches = None, []
         if job.scan.frame_files:
-            views = result_of(
-                (yield [self.cluster.task(plan_task, SMALL_TASK_BYTES, job, self._run)])
-            )
+            views = result_of((yield [task(tasks.plan_task, small, job, run)]))
             if isinstance(views, Failure):
                 return job.scan.name, views
-            if parts := views.batches(self._settings.views_per_task):
-                batches = yield [
-                    self.cluster.task(views_task, SMALL_TASK_BYTES, p, self._run) for p in parts
-                ]
-        task, run, memory = self.cluster.task, self._run, scan_memory(job.scan)
+            if parts := views.batches(size * self._settings.views_per_task):
+                batches = yield [task(tasks.views_task, small, part, run) for part in parts]
+        memory, coordinator = (
+            room * scan_memory(job.scan),
+            self.coordinators.next(self.cluster.cpus),
+        )
         with self._gpus.worker() as worker:
             if worker:
-                [scene] = yield [task(read_task, memory, job, run, views, *batches)]
-                answer = yield from self._gpus.solve(worker, scene, run, self.coordinator)
-                last = task(finish_task, memory, run, self.coordinator, scene, *answer)
+                [scene] = yield [task(tasks.read_task, memory, job, run, views, *batches)]
+                answer = yield from self._gpus.solve(worker, scene, run, coordinator)
+                last = task(tasks.finish_task, memory, run, coordinator, scene, *answer)
             else:
-                last = task(scene_task, memory, job, run, self.coordinator, views, *batches)
+                last = task(tasks.scene_task, memory, job, run, coordinator, views, *batches)
         return job.scan.name, result_of((yield [last]))

@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from functools import partial
 
 import ray
 import torch
 
-from bound3d_ray.cluster.resources import Cluster, scan_memory
-from bound3d_ray.cluster.scheduler import one_task, run_flows
+from bound3d_ray.cluster.resources import Cluster, amounts, scan_memory
+from bound3d_ray.cluster.scheduler import Flow, one_task, persist
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.tasks import attempt
+from bound3d_ray.cluster.tasks import Outcome, attempt
 from bound3d_ray.config import Config
-from bound3d_ray.labelling.jobs import Failure, Run
+from bound3d_ray.labelling.jobs import Run
 from bound3d_ray.labelling.plan import Plan
-from bound3d_ray.labelling.summary import Summary, summarise
+from bound3d_ray.labelling.summary import Summary, conclude
 from bound3d_ray.learning.prediction import ScanJob, predict_scan
-from bound3d_ray.store.label_store import SceneRecord
 
 _NETWORK_BYTES = 1 << 29
 _GPU_SHARE = 0.5  # one worker finds boundaries while the other runs its network
@@ -27,25 +26,24 @@ def run_prediction(plan: Plan[ScanJob], config: Config, on_scene: Callable[[str]
     if plan.jobs:
         with ray_session(config.cluster):
             cluster, run = Cluster(config.cluster), ray.put(plan.run)
-            gpus, cpus = cluster.uses_gpus(config.workers), cluster.amounts("CPU")
-            threads = max(min(sum(cpus) // len(plan.jobs), max(cpus)), 1)
+            gpus = cluster.uses_gpus(config.workers)
+            widest = max(amounts(cluster.hosts(gpus), "CPU"), default=1)
+            threads = max(min(cluster.cpus // len(plan.jobs), widest), 1)
             share = {"num_cpus": threads, "num_gpus": _GPU_SHARE * gpus}
 
-            def submit(job: ScanJob) -> Callable[[], object]:
+            def flow(job: ScanJob, room: int) -> Flow[tuple[str, Outcome]]:
+                memory = room * (scan_memory(job.scan) + _NETWORK_BYTES)
                 arguments = job, run, "cuda" if gpus else "cpu", threads
-                return cluster.task(
-                    _task, scan_memory(job.scan) + _NETWORK_BYTES, *arguments, **share
-                )
+                return one_task(job.scan.name, cluster.task(_task, memory, *arguments, **share))
 
-            flows = (one_task(job.scan.name, submit(job)) for job in plan.jobs)
-            for name, outcomes[name] in run_flows(flows, cluster.capacity):
+            flows = (persist(partial(flow, job)) for job in plan.jobs)
+            for name, outcomes[name] in cluster.run(flows, len(plan.jobs), plan.run.store.fence):
                 on_scene(name)
-    summary = summarise(plan, outcomes, {}, time.perf_counter() - start)
-    plan.run.store.write_json("summary.json", asdict(summary))
-    return summary
+    return conclude(plan, outcomes, {}, time.perf_counter() - start)
 
 
-@ray.remote(max_calls=0)  # by default, Ray ends a worker after one task on a GPU
-def _task(job: ScanJob, run: Run, device: str, threads: int) -> SceneRecord | Failure:
+# By default, Ray ends a worker after one task on a GPU.
+@ray.remote(max_calls=0, max_retries=0)
+def _task(job: ScanJob, run: Run, device: str, threads: int) -> Outcome:
     torch.set_num_threads(threads)
     return attempt(lambda: predict_scan(job, run, device))

@@ -1,20 +1,28 @@
-"""What the cluster has, and what tasks and workers may ask of it."""
+"""What the cluster has or can get, and what tasks and workers may ask of it."""
 
+import logging
 import time
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property, partial
 from typing import Any
 
 import ray
 
-from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS
+from bound3d_ray.cluster import growth
+from bound3d_ray.cluster.growth import Node
+from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS, Flow, Outcome, run_flows
 from bound3d_ray.config import ClusterSettings, WorkerSettings
-from bound3d_ray.errors import UsageError
+from bound3d_ray.errors import RunStoppedError, UsageError
 from bound3d_ray.formats.scans import Scan
+from bound3d_ray.store.fence import Fence
 
 SMALL_TASK_BYTES = 1 << 29
 _BYTES_PER_SCAN_BYTE = 24
 _FUSION_BYTES = 1 << 31
+_SCENES_PER_NEW_CPU = 100  # about the time that its node takes to start
+_SECONDS_TO_REJOIN = 300.0
+
+_log = logging.getLogger(__name__)
 
 
 def scan_memory(scan: Scan) -> int:
@@ -26,58 +34,130 @@ def file_memory(size: int) -> int:
     return max(SMALL_TASK_BYTES, _BYTES_PER_SCAN_BYTE * size)
 
 
+def amounts(nodes: Iterable[Node], resource: str) -> list[int]:
+    return [int(node.get(resource, 0)) for node in nodes]
+
+
 class Cluster:
     def __init__(self, settings: ClusterSettings) -> None:
         self._settings = settings
-        self._nodes_at = lru_cache(1)(lambda _: [n for n in ray.nodes() if n["Alive"]])
+        self._with_options = cache(lambda task, **options: task.options(**options))
+        self._last_task, self._most_memory = time.monotonic(), 0
+        self._recount()
 
-    def _nodes(self) -> list[dict[str, Any]]:
-        return self._nodes_at(time.monotonic() // RECOUNT_SECONDS)
+    def _recount(self) -> None:
+        alive = [node for node in ray.nodes() if node["Alive"]]
+        self._live: list[Node] = [node["Resources"] for node in alive]
+        self._on_loopback = all(node["NodeManagerAddress"] == "127.0.0.1" for node in alive)
+        self._counted, self.cpus = time.monotonic(), sum(amounts(self._live, "CPU"))
+        self._largest = cache(lambda gpus: max(amounts(self.hosts(gpus), "memory"), default=0))
+
+    def _nodes(self) -> list[Node]:
+        if time.monotonic() - self._counted > RECOUNT_SECONDS:
+            self._recount()
+        return self._live
+
+    @cached_property
+    def _startable(self) -> list[Node]:
+        return growth.startable_nodes()
 
     def amounts(self, resource: str) -> list[int]:
-        return [int(node["Resources"].get(resource, 0)) for node in self._nodes()]
+        return amounts(self._nodes(), resource)
+
+    def hosts(self, gpus: bool) -> list[Node]:
+        """Where work can run, at the cluster's largest. No GPU node is started for its CPUs."""
+        able = [node for node in self._startable if node.get("GPU" if gpus else "CPU")]
+        fitting = [node for node in able if bool(node.get("GPU")) == gpus] or able
+        return fitting or [node for node in self._nodes() if node.get("GPU" if gpus else "CPU")]
 
     def is_one_machine(self) -> bool:
         """Whether it listens on loopback alone, so that no other machine can ever join."""
-        return all(node["NodeManagerAddress"] == "127.0.0.1" for node in self._nodes())
+        return self._on_loopback
 
-    def capacity(self) -> int:
-        return self._settings.tasks_per_cpu * max(sum(self.amounts("CPU")), 1)
+    def capacity(self, scenes: int = 0) -> int:
+        """Tasks to have in flight. Those that wait are what makes the autoscaler add nodes."""
+        live = self._settings.tasks_per_cpu * max(sum(self.amounts("CPU")), 1)
+        if not self._startable:
+            return live
+        most = max(sum(amounts(self.hosts(gpus=False), "CPU")), self.cpus)
+        wanted = max(live, min(scenes // _SCENES_PER_NEW_CPU, most))
+        return min(wanted, most) if any(amounts(self._startable, "GPU")) else wanted
+
+    def run(
+        self, flows: Iterable[Flow[Outcome]], scenes: int, fence: Fence | None = None
+    ) -> Iterator[Outcome]:
+        """`run_flows`, which stops when the output is taken over or the tasks can never run."""
+        if not self.hosts(gpus=False):
+            raise UsageError("the cluster has no CPU for tasks, and no autoscaler that adds any")
+        if not self.cpus:
+            _log.warning("Waiting for the autoscaler to start a node")
+        checked, capacity = time.monotonic(), self.capacity(scenes)
+
+        def watch() -> int:
+            nonlocal checked, capacity
+            if time.monotonic() - checked > RECOUNT_SECONDS:
+                checked, capacity = time.monotonic(), self.capacity(scenes)
+                self._check_not_stranded()
+                if fence:
+                    fence.check()
+            return capacity
+
+        return run_flows(flows, watch)
+
+    def _check_not_stranded(self) -> None:
+        fits = self.hosts(gpus=False) and self._largest(False) >= self._most_memory
+        if not fits and time.monotonic() - self._last_task > _SECONDS_TO_REJOIN:
+            raise RunStoppedError(
+                "the nodes that can hold the remaining tasks have left the cluster, and no "
+                "autoscaler replaces them; the same command resumes"
+            )
 
     def task(self, task: Any, memory: int, *arguments: object, **more: float) -> Callable[[], Any]:
         # Powers of two, since Ray shares a worker only between tasks that ask for the same. No
         # more than the largest node has, since Ray would then wait for ever.
-        asked = min(1 << (memory - 1).bit_length(), max(self.amounts("memory")))
-        return partial(task.options(memory=asked, **more).remote, *arguments)
+        gpus = bool(more.get("num_gpus"))
+        asked = min(1 << (memory - 1).bit_length(), self._largest(gpus))
+        self._last_task, self._most_memory = time.monotonic(), max(self._most_memory, asked)
+        return partial(self._with_options(task, memory=asked or None, **more).remote, *arguments)
 
-    def uses_gpus(self, settings: WorkerSettings) -> bool:
+    def uses_gpus(self, settings: WorkerSettings, start: bool = False) -> bool:
+        """With `start`, `auto` also takes GPUs that the autoscaler has yet to bring."""
         if settings.device == "cpu":
             return False
-        if any(self.amounts("GPU")):
+        insists, usable = settings.device == "cuda", False
+        live = any(self.amounts("GPU"))
+        if live or ((start or insists) and self.hosts(gpus=True)):
+            if not live:
+                _log.warning("Waiting for the autoscaler to start a node with a GPU")
             usable = ray.get(_sees_cuda.remote())
-        else:
-            usable = settings.device == "cuda" and not self.is_one_machine()  # it may yet grow
-        if settings.device == "cuda" and not usable:
+            self._recount()
+        if insists and not usable:
             raise UsageError("workers.device=cuda, but the cluster has no GPU that PyTorch can use")
         return bool(usable)
 
     def worker_share(self, settings: WorkerSettings, count: int, gpus: bool) -> dict[str, float]:
         """The resources of each of `count` workers: the largest equal share that fits."""
-        cpus, cards = self.amounts("CPU"), self.amounts("GPU")
-        if not gpus:
-            cards = [count] * len(cpus)
-
-        def fitting(each: float) -> int:
-            return sum(min(int(own / each), most) for own, most in zip(cpus, cards, strict=True))
-
+        cpus, cards = amounts(self.hosts(gpus), "CPU"), {"GPU": 1.0} if gpus else {}
         # Where one machine has fewer CPUs than workers, they take turns.
-        least = int(100 * min(sum(cpus) / count, 1)) / 100 if self.is_one_machine() else 1
-        shares = (each for each in range(max(cpus), 1, -1) if fitting(each) >= count)
-        each = settings.cpus or next(shares, least)
-        if self.is_one_machine() and (not each or fitting(each) < count):
-            wanted = f"{each or 1} CPU(s)" + " and a GPU" * gpus
-            raise UsageError(f"this machine cannot hold {count} worker(s) with {wanted} each")
-        return {"CPU": each} | ({"GPU": 1} if gpus else {})
+        alone = self.is_one_machine() and not self._startable
+        least = (int(100 * min(sum(cpus) / count, 1)) / 100 if alone else 0) or 1
+        shares = range(max(cpus, default=0), 1, -1)
+        fitting = (each for each in shares if self._room_for({"CPU": each} | cards) >= count)
+        share = {"CPU": settings.cpus or next(fitting, least)} | cards
+        self.check_room(count, share)
+        return share
+
+    def check_room(self, count: int, share: dict[str, float]) -> None:
+        if (room := self._room_for(share)) < count:
+            raise UsageError(
+                f"the cluster{', at its largest,' * bool(self._startable)} cannot hold {count} "
+                f"worker(s) with {share['CPU']:g} CPU(s){' and a GPU' * ('GPU' in share)} each: "
+                f"it has room for {room}"
+            )
+
+    def _room_for(self, share: dict[str, float]) -> int:
+        hosts = self.hosts("GPU" in share)
+        return sum(min(int(node.get(kind, 0) / share[kind]) for kind in share) for node in hosts)
 
 
 @ray.remote(num_cpus=0, num_gpus=0.01)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import ray
-from ray.exceptions import RayError
+from ray import exceptions
 
+from bound3d_ray.errors import RunStoppedError
 from bound3d_ray.labelling.jobs import Failure
 
 Outcome = TypeVar("Outcome")
@@ -16,6 +17,16 @@ Submit = Callable[[], Any]
 Flow = Generator[list[Submit], list[Any], Outcome]
 
 RECOUNT_SECONDS = 5.0  # how often to look whether the cluster has grown or shrunk
+_MOST_CRASHES = 3
+_MOST_ATTEMPTS = 20
+_NODE_ERRORS = exceptions.NodeDiedError, exceptions.LocalRayletDiedError, exceptions.ObjectLostError
+
+
+@dataclass(frozen=True)
+class Lost(Failure):
+    """A task ended without an answer."""
+
+    with_its_node: bool  # which says nothing against the scene
 
 
 @dataclass
@@ -52,19 +63,52 @@ def run_flows(flows: Iterable[Flow[Outcome]], capacity: Callable[[], int]) -> It
                 break
         if not in_flight:
             return
-        for ended in ray.wait(list(in_flight), timeout=RECOUNT_SECONDS, fetch_local=False)[0]:
+        for ended in _ended(list(in_flight)):
             stage = in_flight.pop(ended)
             stage.unfinished -= 1
             if not stage.unfinished:
                 yield from advance(stage.flow, stage.results)
 
 
+def _ended(tasks: list[Any]) -> list[Any]:
+    """All that have ended, since a wait costs in proportion to the tasks in flight."""
+    first, rest = ray.wait(tasks, timeout=RECOUNT_SECONDS, fetch_local=False)
+    return first + ray.wait(rest, num_returns=len(rest), timeout=0, fetch_local=False)[0]
+
+
 def result_of(references: list[Any]) -> Any:
     try:
         return ray.get(references[0])
-    except RayError as error:
-        reason = str(getattr(error, "cause", None) or error).strip().splitlines()[0]
-        return Failure(f"its task did not finish: {reason}")
+    except exceptions.RayError as error:
+        cause = getattr(error, "cause", None) or error
+        if isinstance(cause, RunStoppedError):
+            raise cause from None
+        reason = str(cause).strip().partition("\n")[0]
+        if isinstance(cause, exceptions.RuntimeEnvSetupError):
+            raise RunStoppedError(f"a node cannot run tasks: {cause}") from None
+        if isinstance(cause, exceptions.OutOfMemoryError):
+            reason = "its worker ran out of memory"
+        elif isinstance(cause, exceptions.WorkerCrashedError):
+            reason = "its worker crashed, or was killed for want of memory"
+        return Lost(f"its task did not finish: {reason}", isinstance(cause, _NODE_ERRORS))
+
+
+def persist(flow_with: Callable[[int], Flow[tuple[str, Any]]]) -> Flow[tuple[str, Any]]:
+    """Starts a scene's flow again when it loses a task. Its tasks must have `max_retries=0`.
+
+    Ray's own retries count lost nodes against a scene, and never give up on one that runs out of
+    memory. `flow_with` is given the factor on its memory, which grows with each crash.
+    """
+    crashes = 0
+    for attempts in range(1, _MOST_ATTEMPTS + 1):
+        scene, outcome = yield from flow_with(4**crashes)
+        if not isinstance(outcome, Lost):
+            break
+        crashes += not outcome.with_its_node
+        outcome = Failure(f"{outcome.cause} (tried {attempts} times)")
+        if crashes == _MOST_CRASHES:
+            break
+    return scene, outcome
 
 
 def one_task(scene: str, submit: Submit) -> Flow[tuple[str, Any]]:

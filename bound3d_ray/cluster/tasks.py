@@ -1,4 +1,4 @@
-"""The labelling steps as Ray tasks. They return a Failure rather than raise."""
+"""The labelling steps as Ray tasks. They return a scene's Failure rather than raise it."""
 
 import copy
 import traceback
@@ -11,49 +11,62 @@ import cv2
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
-from bound3d_ray.errors import InputError
+from bound3d_ray.credentials import redacted
+from bound3d_ray.errors import InputError, RunStoppedError
 from bound3d_ray.formats.scannet_frames import Capture
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
 from bound3d_ray.labelling.scene_reading import ReadScene, read_scene
 from bound3d_ray.labelling.scene_step import SolvedScene, solve_scene, write_scene
 from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, find_batch_edges, plan_views
+from bound3d_ray.store import outages
 from bound3d_ray.store.label_store import SceneRecord
 
 Result = TypeVar("Result")
+Outcome = SceneRecord | Failure
+
+remote_once = ray.remote(max_retries=0)  # the scheduler's `persist` tries again
 
 
 def attempt(step: Callable[[], Result]) -> Result | Failure:
     cv2.setNumThreads(1)  # a task has one CPU
+    outages.storage_exists.set()
     try:
         return step()
+    except RunStoppedError:
+        raise
     except InputError as error:
         return Failure(str(error))
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        return Failure(
-            f"{type(error).__name__} in {Path(place.filename).name}:{place.lineno}: {error}"
-        )
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        return Failure(redacted(f"{type(error).__name__} in {where}: {error}"))
 
 
-@ray.remote
+@remote_once
 def plan_task(job: SceneJob, run: Run) -> ViewPlan | Failure:
     return attempt(lambda: plan_views(job, run))
 
 
-@ray.remote
+@remote_once
 def views_task(capture: Capture, run: Run) -> EdgeBatch | Failure:
     return attempt(lambda: find_batch_edges(capture, run.settings.views))
 
 
-@ray.remote
+@remote_once
 def scene_task(
     job: SceneJob,
     run: Run,
     coordinator: Coordinator,
     views: ViewPlan | None,
     *batches: EdgeBatch | Failure,
-) -> SceneRecord | Failure:
+) -> Outcome:
     return _finish(run, coordinator, _read(job, run, views, *batches), None, None)
+
+
+@remote_once
+def clouds_task(jobs: list[SceneJob], run: Run, coordinator: Coordinator) -> list[Outcome]:
+    """Several scenes without frames."""
+    return [_finish(run, coordinator, _read(job, run, None), None, None) for job in jobs]
 
 
 def _read(
@@ -71,7 +84,7 @@ def _finish(
     scene: ReadScene | Failure,
     gpu_problem: str | None,
     solved: SolvedScene | None,
-) -> SceneRecord | Failure:
+) -> Outcome:
     """Solves the scene unless a GPU has, and writes it."""
     if isinstance(scene, Failure):
         return scene
@@ -89,9 +102,9 @@ def writable(value: Result) -> Result:
 
 
 # The two ends of `scene_task`, for a scene that a GPU worker solves in between.
-read_task = ray.remote(_read)
+read_task = remote_once(_read)
 
 
-@ray.remote
-def finish_task(run: Run, coordinator: Coordinator, *from_gpu: Any) -> SceneRecord | Failure:
+@remote_once
+def finish_task(run: Run, coordinator: Coordinator, *from_gpu: Any) -> Outcome:
     return _finish(run, coordinator, *writable(from_gpu))

@@ -3,21 +3,20 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import ray
-import ray.train
 
 from bound3d_ray.cluster.resources import Cluster, file_memory
-from bound3d_ray.cluster.scheduler import one_task, run_flows
+from bound3d_ray.cluster.scheduler import Flow, one_task, persist
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.tasks import attempt
+from bound3d_ray.cluster.tasks import attempt, remote_once
 from bound3d_ray.cluster.trainer import fit
 from bound3d_ray.config import ClusterSettings
 from bound3d_ray.labelling.jobs import Failure, Run
 from bound3d_ray.labelling.plan import Plan
-from bound3d_ray.labelling.summary import Summary, summarise
+from bound3d_ray.labelling.summary import Summary, conclude
 from bound3d_ray.learning.jobs import Progress, Training
 from bound3d_ray.learning.plan import TrainingPlan, first_progress
 from bound3d_ray.learning.scenes import export_scene, prepare_scene
@@ -36,14 +35,15 @@ def run_training(
         def for_each(
             step: Callable[..., Any], scenes: dict[str, Any], doing: str
         ) -> dict[str, Any]:
-            memory = {name: file_memory(plan.records[name].labels_bytes) for name in scenes}
-            flows = (
-                one_task(name, cluster.task(_scene_task, memory[name], step, shared, name, own))
-                for name, own in scenes.items()
-            )
+            def flow(name: str, room: int) -> Flow[tuple[str, Any]]:
+                memory = room * file_memory(plan.records[name].labels_bytes)
+                arguments = step, shared, name, scenes[name]
+                return one_task(name, cluster.task(_scene_task, memory, *arguments))
+
+            flows = (persist(partial(flow, name)) for name in scenes)
             outcomes = {}
             with show(len(scenes), doing) as on_scene:
-                for name, outcomes[name] in run_flows(flows, cluster.capacity):
+                for name, outcomes[name] in cluster.run(flows, len(scenes), training.store.fence):
                     on_scene(name)
             return outcomes
 
@@ -51,7 +51,7 @@ def run_training(
         if progress and progress.step >= training.last_step(progress.steps):
             say("This run has already finished its training")
         else:
-            gpus = cluster.uses_gpus(training.workers)
+            gpus = cluster.uses_gpus(training.workers, start=True)
             count = progress.workers if progress else training.workers.count
             count = count or (max(sum(cluster.amounts("GPU")), 1) if gpus else 1)
             share = cluster.worker_share(training.workers, count, gpus)
@@ -62,15 +62,13 @@ def run_training(
                 f"Training on {len(progress.scenes)} scene(s) for {progress.steps} steps: {count} "
                 f"worker(s), each with {share['CPU']:g} CPU(s){' and a GPU' * gpus}"
             )
-            progress = fit(training, progress, share, cluster.is_one_machine(), say)
+            progress = fit(training, progress, share, cluster, say)
 
         export = _export_plan(training, progress)
         states = {name: progress.scenes[name] for name in export.jobs}
         outcomes = for_each(export_scene, states, "Writing labels")
-    summary = summarise(export, outcomes, {}, time.perf_counter() - start)
     measured = {"steps": progress.steps, "workers": progress.workers, "seconds": progress.seconds}
-    training.store.write_json("summary.json", asdict(summary) | {"training": measured})
-    return summary, progress
+    return conclude(export, outcomes, {}, time.perf_counter() - start, training=measured), progress
 
 
 def _export_plan(training: Training, progress: Progress) -> Plan[str]:
@@ -85,6 +83,6 @@ def _export_plan(training: Training, progress: Progress) -> Plan[str]:
     return Plan(run, notes, jobs, reused, failed)
 
 
-@ray.remote
+@remote_once
 def _scene_task(step: Callable[..., Any], training: Training, name: str, own: Any) -> Any:
     return attempt(lambda: step(training, name, own))

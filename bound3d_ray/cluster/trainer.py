@@ -10,16 +10,23 @@ from typing import Any
 import ray
 import ray.train
 import torch
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch import TorchConfig, get_device
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
 
 from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
+from bound3d_ray.cluster.final_errors import StopAtFinalErrors
 from bound3d_ray.cluster.loopback import LoopbackConfig
-from bound3d_ray.errors import TrainingError
-from bound3d_ray.learning.jobs import Progress, Training, read_checkpoint
+from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
+from bound3d_ray.learning.jobs import Progress, Training, read_progress
 from bound3d_ray.learning.worker import Services, Worker
+from bound3d_ray.store import outages
 
 _COLLECTIVE_TIMEOUT = 6 * 3600  # seconds; in a round, workers wait for the one with most to do
+_MINUTES_TO_START = 5  # Ray Train gives the workers one minute at a time
 _INTERRUPTED = "it was interrupted; the same command resumes it"
 
 
@@ -27,14 +34,42 @@ def fit(
     training: Training,
     progress: Progress,
     share: dict[str, float],
-    one_machine: bool,
+    cluster: Cluster,
     say: Callable[[str], None],
 ) -> Progress:
     """Runs the workers to the last step. Each start of theirs goes on from the run's checkpoint."""
+    while failure := _attempt(training, progress, share, cluster.is_one_machine(), say):
+        cause = getattr(failure, "controller_failure", None)
+        if isinstance(cause, InputError | RunStoppedError):
+            raise TrainingError(str(cause)) from failure
+        before, progress = progress.step, read_progress(training.store) or progress
+        if isinstance(cause, WorkerGroupStartupTimeoutError):
+            # Refuses if the nodes have gone for good, rather than are busy or starting.
+            cluster.check_room(progress.workers, share)
+            say("Still waiting for room for the workers")
+        elif not (training.workers.restarts and progress.step > before):
+            # On spot machines a long run loses many workers, so progress renews its restarts.
+            causes = getattr(failure, "worker_failures", None) or {0: cause or failure}
+            reasons = {str(own).strip().splitlines()[-1] for own in causes.values()}
+            raise TrainingError("; ".join(sorted(reasons))) from failure
+    finished = read_progress(training.store)
+    if not finished or finished.step < training.last_step(progress.steps):
+        raise TrainingError(_INTERRUPTED)
+    return finished
+
+
+def _attempt(
+    training: Training,
+    progress: Progress,
+    share: dict[str, float],
+    one_machine: bool,
+    say: Callable[[str], None],
+) -> Exception | None:
     coordinator = Coordinator(training.settings.relabel)
     with _printed(say) as lines, TemporaryDirectory() as folder:
 
         def work() -> None:
+            outages.storage_exists.set()
             torch.set_num_threads(max(int(share["CPU"]), 1))
             services = Services(
                 get_device(), coordinator.another_round, lines.put, ray.train.report
@@ -48,26 +83,25 @@ def fit(
             torch_config=(
                 LoopbackConfig(**group, folder=folder) if one_machine else TorchConfig(**group)
             ),
-            scaling_config=ray.train.ScalingConfig(
+            scaling_config=ScalingConfig(
                 num_workers=progress.workers, use_gpu="GPU" in share, resources_per_worker=share
             ),
-            run_config=ray.train.RunConfig(
+            run_config=RunConfig(
                 name="ray_train",
                 storage_path=training.store.root,
-                failure_config=ray.train.FailureConfig(max_failures=training.workers.restarts),
+                failure_config=FailureConfig(
+                    max_failures=training.workers.restarts,
+                    controller_failure_limit=_MINUTES_TO_START,
+                ),
+                callbacks=[StopAtFinalErrors()],
             ),
         )
         try:
             with _usual_interrupt():
                 trainer.fit()
         except ray.train.TrainingFailedError as error:
-            causes = getattr(error, "worker_failures", None) or {0: error}
-            reasons = {str(cause).strip().splitlines()[-1] for cause in causes.values()}
-            raise TrainingError("; ".join(sorted(reasons))) from error
-    finished = read_checkpoint(training.store)
-    if not finished or finished[0].step < training.last_step(progress.steps):
-        raise TrainingError(_INTERRUPTED)
-    return finished[0]
+            return error
+    return None
 
 
 @contextmanager

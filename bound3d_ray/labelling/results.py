@@ -42,5 +42,4 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
         labelled=dict(zip(classes, counts[present].tolist(), strict=True)),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
     )
-    run.store.write_record(record)
-    return record
+    return run.store.write_record(record)

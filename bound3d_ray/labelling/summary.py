@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from bound3d_ray.labelling.jobs import Failure
@@ -23,7 +24,23 @@ class Summary:
     seconds: float
 
 
-def summarise(
+def conclude(
+    plan: Plan[Any],
+    outcomes: Mapping[str, SceneRecord | Failure],
+    arrival_rates: Mapping[str, list[float]],
+    seconds: float,
+    **more: object,
+) -> Summary:
+    """Writes the index and summary.json."""
+    store = plan.run.store
+    ended = chain(plan.reused.values(), outcomes.values())
+    store.update_index(own for own in ended if isinstance(own, SceneRecord))
+    summary = _summarise(plan, outcomes, arrival_rates, seconds)
+    store.write_json("summary.json", vars(summary) | more)
+    return summary
+
+
+def _summarise(
     plan: Plan[Any],
     outcomes: Mapping[str, SceneRecord | Failure],
     arrival_rates: Mapping[str, list[float]],

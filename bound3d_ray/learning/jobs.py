@@ -1,6 +1,7 @@
 """What training's workers are given, and how far they have come."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor
 
@@ -8,7 +9,7 @@ from bound3d_ray.config import WorkerSettings
 from bound3d_ray.store.files import list_files
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.run_store import RunStore
-from bound3d_ray.store.tensor_files import read_tensors, write_tensors
+from bound3d_ray.store.tensor_files import read_description, read_tensors, write_tensors
 from bound3d_ray.training.settings import LearningSettings
 
 
@@ -50,12 +51,21 @@ class Progress:
 
 
 def write_checkpoint(store: RunStore, progress: Progress, state: dict[str, Tensor]) -> None:
-    write_tensors(store.checkpoint, state, asdict(progress))
+    scenes = {name: vars(own) for name, own in progress.scenes.items()}
+    write_tensors(store.checkpoint, state, vars(progress) | {"scenes": scenes}, store.fence.write)
 
 
 def read_checkpoint(store: RunStore) -> tuple[Progress, dict[str, Tensor]] | None:
     if not list_files(store.checkpoint):
         return None
     state, described = read_tensors(store.checkpoint)
-    described["scenes"] = {name: SceneState(**own) for name, own in described["scenes"].items()}
-    return Progress(**described), state
+    return _progress(described), state
+
+
+def read_progress(store: RunStore) -> Progress | None:
+    return _progress(read_description(store.checkpoint)) if list_files(store.checkpoint) else None
+
+
+def _progress(described: dict[str, Any]) -> Progress:
+    scenes = {name: SceneState(**own) for name, own in described.pop("scenes").items()}
+    return Progress(scenes=scenes, **described)

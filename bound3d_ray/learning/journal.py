@@ -12,7 +12,6 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import RecordWriter
 
 from bound3d_ray.learning.jobs import Progress
-from bound3d_ray.store.files import write_bytes
 from bound3d_ray.store.run_store import RunStore
 
 
@@ -52,5 +51,5 @@ class Journal:
             with closing(RecordWriter(str(file))) as records:
                 for event in self._events:
                     records.write(event.SerializeToString())
-            write_bytes(self._store.events(step), file.read_bytes())
+            self._store.fence.write(self._store.events(step), file.read_bytes())
         self._events.clear()

@@ -11,7 +11,7 @@ from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.formats.scans import SceneNames
 from bound3d_ray.labelling.jobs import Failure
-from bound3d_ray.learning.jobs import Progress, Training, read_checkpoint
+from bound3d_ray.learning.jobs import Progress, Training, read_progress
 from bound3d_ray.learning.scenes import Prepared
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
@@ -64,18 +64,19 @@ def plan_training(
     inputs = fingerprint(classes, {name: record.fingerprint for name, record in records.items()})
 
     earlier = store.earlier_run()
-    checkpoint = read_checkpoint(store) if earlier and not restart else None
-    if earlier and checkpoint:
+    resumed = read_progress(store) if earlier and not restart else None
+    if earlier and resumed:
         before = part_of(load_config(f"{store.root}/config.yaml"), LearningSettings)
         if changed := changes(before, settings):
             raise UsageError(f"{store.root}: holds a run with {changed}; {_NEW_RUN}")
         if earlier["inputs"] != inputs:
             raise UsageError(f"{store.root}: holds a run on other labels or scenes; {_NEW_RUN}")
-        if config.workers.count not in (None, workers := checkpoint[0].workers):
+        if config.workers.count not in (None, workers := resumed.workers):
             raise UsageError(f"{store.root}: holds a run with {workers} worker(s); {_NEW_RUN}")
     elif earlier:
         if not restart and store.has_results():
             raise UsageError(f"{store.root}: holds results but not their checkpoint; {_NEW_RUN}")
+        store.take_over()
         store.clear()
     store.open_for_writing(classes, listed, dump_config(config), inputs=inputs)
     incomplete = {
@@ -84,7 +85,7 @@ def plan_training(
         if name not in records
     }
     training = Training(source, store, settings, config.workers, classes, listed, config.pictures)
-    return TrainingPlan(training, records, incomplete, checkpoint[0] if checkpoint else None)
+    return TrainingPlan(training, records, incomplete, resumed)
 
 
 def first_progress(

@@ -20,7 +20,6 @@ from bound3d_ray.propagation.regions import arrival_rate
 from bound3d_ray.propagation.rounds import with_clicks
 from bound3d_ray.propagation.spread import Spread
 from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin
-from bound3d_ray.store.files import write_bytes
 from bound3d_ray.store.label_store import SceneRecord, fingerprint
 from bound3d_ray.training.inference import probabilities
 from bound3d_ray.training.inputs import Sample, describe
@@ -72,7 +71,9 @@ def prepare_scene(training: Training, name: str, key: str) -> Prepared:
     surface = describe(graph, scene.boundaries, colour)
     columns: tuple[Any, ...] = labels[:-1]
     sample = Sample(surface, *(column[point[:-1]] for column in columns))
-    write_bytes(training.store.sample(name, 0), encode_sample(sample, training.classes))
+    training.store.fence.put(
+        training.store.sample(name, 0), encode_sample(sample, training.classes)
+    )
     rate = arrival_rate(sample.label != UNLABELLED, np.isfinite(sample.boundary_distance))
     # Under full supervision nothing was propagated, and nothing is to be.
     state = SceneState(key, colour, [rate], goes_on=bool(scene.record.arrival_rates))
@@ -109,7 +110,9 @@ def relabel_scene(
     since = np.where(label == before.label, before.round, len(scene.record.arrival_rates) + number)
     since = (since * (label != UNLABELLED)).astype(np.uint8)
     sample = Sample(before.surface, label, confidence, origin, since, boundaries.distance)
-    write_bytes(training.store.sample(name, number), encode_sample(sample, training.classes))
+    training.store.fence.put(
+        training.store.sample(name, number), encode_sample(sample, training.classes)
+    )
     rates = [*state.arrival_rates, rate]
     return replace(state, arrival_rates=rates, goes_on=another_round(name, rates), round=number)
 

@@ -95,6 +95,8 @@ class Worker:
         self._latest["learning_rate"] = self._learner.learning_rate(progress.step - 1)
         if not math.isfinite(self._latest["loss"]):
             raise InputError(f"diverged by step {progress.step}; lower training.learning_rate")
+        if self._rank == 0:
+            self._training.store.fence.check()
         self._count_seconds()
         self._journal.steps(progress, self._latest)
 

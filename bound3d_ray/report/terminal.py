@@ -91,8 +91,9 @@ def print_evaluation(evaluation: Evaluation) -> None:
 
 
 def print_failures(failures: Mapping[str, str]) -> None:
+    screen = console(errors=True)
     for scene, cause in failures.items():
-        console(errors=True).print(f"Failed {scene}: {cause}", style="red")
+        screen.print(f"Failed {scene}: {cause}", style="red")
 
 
 def _table(first: str, *numbers: str) -> Table:

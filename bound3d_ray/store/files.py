@@ -7,12 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeVar
 
-from bound3d_ray.errors import InputError
+from bound3d_ray.errors import InputError, RunStoppedError, refuse_credentials
+
+if TYPE_CHECKING:
+    from bound3d_ray.store.s3 import Buckets
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Like `concurrently`, but it may use other processes, so its function and items must pickle.
+Spread = Callable[[Callable[[Any], Any], list[Any], str], list[Any]]
 
 _CONCURRENT_REQUESTS = 16
 _READ_AHEAD = 1 << 12  # bytes
@@ -32,12 +37,13 @@ def is_remote(path: str) -> bool:
 
 def absolute(path: str) -> str:
     """The path as workers, which have another working directory, must spell it."""
+    refuse_credentials(path)
     path = path.removeprefix("file://")
     return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path))
 
 
 def read_bytes(path: str) -> bytes:
-    with _naming(path):
+    with naming_failures(path):
         if not is_remote(path):
             return Path(path).read_bytes()
         system, key = _remote(path)
@@ -46,7 +52,7 @@ def read_bytes(path: str) -> bytes:
 
 def read_range(path: str, start: int, length: int) -> bytes:
     """Fewer bytes come back where the file ends."""
-    with _naming(path):
+    with naming_failures(path):
         if is_remote(path):
             system, key = _remote(path)
             return bytes(system.cat_file(key, start, start + length))
@@ -58,7 +64,7 @@ def read_range(path: str, start: int, length: int) -> bytes:
 @contextmanager
 def reading(path: str) -> Iterator[BinaryIO]:
     """A stream that can seek, and fetches little more than is asked of it."""
-    with _naming(path):
+    with naming_failures(path):
         if is_remote(path):
             system, key = _remote(path)
             opened = system.open(key, "rb", block_size=_READ_AHEAD)
@@ -71,7 +77,7 @@ def reading(path: str) -> Iterator[BinaryIO]:
 @contextmanager
 def local_copy(path: str) -> Iterator[str]:
     """For libraries that open nothing but local files. It names the file in their errors."""
-    with _naming(path):
+    with naming_failures(path):
         if not is_remote(path):
             yield path
             return
@@ -91,7 +97,7 @@ def read_text(path: str) -> str:
 def write_bytes(path: str, data: bytes) -> None:
     """The file appears whole or not at all."""
     if is_remote(path):
-        with _naming(path):
+        with naming_failures(path):
             system, key = _remote(path)
             system.pipe_file(key, data)
     else:
@@ -102,7 +108,7 @@ def write_bytes(path: str, data: bytes) -> None:
 @contextmanager
 def writing(path: str) -> Iterator[BinaryIO]:
     """A stream that can seek. The file appears whole or not at all."""
-    with _naming(path):
+    with naming_failures(path):
         folder = Path(tempfile.gettempdir()) if is_remote(path) else Path(path).parent
         folder.mkdir(parents=True, exist_ok=True)
         partial = folder / f".{uuid.uuid4().hex}.partial"
@@ -119,7 +125,7 @@ def writing(path: str) -> Iterator[BinaryIO]:
 
 
 def remove(path: str) -> None:
-    with _naming(path):
+    with naming_failures(path):
         if is_remote(path):
             system, key = _remote(path)
             system.rm_file(key)
@@ -129,7 +135,7 @@ def remove(path: str) -> None:
 
 def list_files(root: str) -> dict[str, Entry]:
     """The files below `root` by relative path, hidden ones aside. A lone file has the path ''."""
-    with _naming(root):
+    with naming_failures(root):
         return dict(sorted(_list_remote(root) if is_remote(root) else _list_local(root)))
 
 
@@ -141,22 +147,38 @@ def concurrently(read: Callable[[Item], Result], items: Iterable[Item], near: st
         return list(pool.map(read, items))
 
 
+def bucket_of(path: str) -> "Buckets | None":
+    if not path.startswith(("s3://", "s3a://")):
+        return None
+    from bound3d_ray.store.s3 import buckets
+
+    return buckets()
+
+
 def _remote(path: str) -> tuple[Any, str]:
     import fsspec
 
     protocol, key = path.split("://", 1)
-    return fsspec.filesystem(protocol, use_listings_cache=False), key
+    return bucket_of(path) or fsspec.filesystem(protocol, use_listings_cache=False), key
+
+
+def _objects(root: str) -> Iterator[tuple[str, int, str]]:
+    system, key = _remote(root)
+    if bucket_of(root):
+        yield from system.objects(key)
+        return
+    for name, info in system.find(key, detail=True).items():
+        yield name, info["size"], str(info.get("ETag") or info.get("mtime") or info.get("updated"))
 
 
 def _list_remote(root: str) -> Iterator[tuple[str, Entry]]:
-    system, key = _remote(root)
-    for name, info in system.find(key, detail=True).items():
+    key = _remote(root)[1]
+    for name, size, version in _objects(root):
         relative = name.removeprefix(key).removeprefix("/")
         # Dropping dotted parts also drops keys with `..`, which would name paths outside a store.
         visible = all(part and not part.startswith(".") for part in relative.split("/"))
         if name == key or (name.startswith(f"{key}/") and visible):
-            version = str(info.get("ETag") or info.get("mtime") or info.get("updated"))
-            yield relative, Entry(f"{root}/{relative}".rstrip("/"), info["size"], version)
+            yield relative, Entry(f"{root}/{relative}".rstrip("/"), size, version)
 
 
 def _list_local(
@@ -178,10 +200,10 @@ def _list_local(
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def naming_failures(path: str) -> Iterator[None]:
     try:
         yield
-    except InputError:  # from the reader of a stream, which has named the file
+    except (InputError, RunStoppedError):  # these have named their file
         raise
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file, folder or bucket") from error

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
@@ -12,8 +12,11 @@ import numpy as np
 
 from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.scene import Axes, Cloud
+from bound3d_ray.scene import Cloud
 from bound3d_ray.store import files
+from bound3d_ray.store.fence import Fence
+from bound3d_ray.store.records import SceneRecord as SceneRecord
+from bound3d_ray.store.records import decode_index, decode_record, encode_index, encode_record
 
 FORMAT_VERSION = 1
 ALGORITHM_VERSION = 1  # raise it whenever the same input would give other boundaries or labels
@@ -27,31 +30,6 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-@dataclass(frozen=True)
-class SceneRecord:
-    """Written last, so that it vouches for the scene's other files."""
-
-    scene: str
-    fingerprint: str
-    scan: str
-    points: int
-    skipped_points: int
-    notes: list[str]
-    labels_bytes: int = 0
-    clicks: int = 0
-    labelled: dict[str, int] = field(default_factory=dict)  # points by class
-    arrival_rates: list[float] = field(default_factory=list)
-    keyframes: int = 0
-    lost_frames: int = 0
-    reused_boundaries: bool = False
-    seconds: dict[str, float] = field(default_factory=dict)
-    unit: float = 1.0  # of the positions in the label file, in metres
-    up: str = "z"
-
-    def axes(self) -> Axes:
-        return Axes(self.unit, self.up)
-
-
 class StoredBoundaries(NamedTuple):
     boundaries: Boundaries
     fused: Cloud | None  # the cloud, for a scene that came as frames alone
@@ -63,6 +41,8 @@ class LabelStore:
 
     def __init__(self, root: str) -> None:
         self.root = files.absolute(root)
+        self.fence = Fence(self.root)
+        self.index = f"{self.root}/records.jsonl.gz"
 
     def path(self, kind: str, scene: str) -> str:
         return f"{self.root}/{kind}/{scene}{_SUFFIXES[kind]}"
@@ -71,6 +51,9 @@ class LabelStore:
         """The files of one kind, by scene."""
         suffix, found = _SUFFIXES[kind], files.list_files(f"{self.root}/{kind}")
         return {name.removesuffix(suffix): found[name] for name in found if name.endswith(suffix)}
+
+    def listings(self, *kinds: str) -> list[dict[str, files.Entry]]:
+        return files.concurrently(self.listing, kinds, self.root)
 
     def description(self) -> dict[str, Any] | None:
         """What run.json says, if this is a store."""
@@ -101,11 +84,18 @@ class LabelStore:
             )
         return earlier
 
+    def take_over(self) -> None:
+        """Stops any run that is writing here. What is read afterwards stays as it is."""
+        if not self.fence.token:
+            self.earlier_run()
+            self.fence = Fence.take(self.root)
+
     def open_for_writing(
         self, classes: list[str], listed: bool, config: str, **more: object
     ) -> list[str]:
         """Describes the run, and returns the classes: those listed, or all ever clicked."""
-        if (earlier := self.earlier_run()) and not listed:
+        self.take_over()
+        if not listed and (earlier := self.description()):
             classes = sorted({*classes, *earlier["classes"]})
         description = {
             "format_version": FORMAT_VERSION,
@@ -115,37 +105,62 @@ class LabelStore:
             **more,
         }
         self.write_json("run.json", description)
-        files.write_bytes(f"{self.root}/config.yaml", config.encode())
+        self.fence.write(f"{self.root}/config.yaml", config.encode())
         return classes
 
     def write_json(self, name: str, content: object) -> None:
-        files.write_bytes(f"{self.root}/{name}", json.dumps(content, indent=1).encode())
+        self.fence.write(f"{self.root}/{name}", json.dumps(content, indent=1).encode())
 
-    def records(self, scenes: Iterable[str]) -> dict[str, SceneRecord]:
+    def records(
+        self, scenes: Iterable[str], spread: files.Spread = files.concurrently
+    ) -> dict[str, SceneRecord]:
         """The records of those of `scenes` whose labels are there as they were written."""
-        labels = self.listing("labels")
-        complete = sorted(labels.keys() & self.listing("records").keys() & set(scenes))
-        records = zip(complete, files.concurrently(self.record, complete, self.root), strict=True)
-        return {name: r for name, r in records if r and r.labels_bytes == labels[name].size}
+        labels, listed = self.listings("labels", "records")
+        if self.fence.token:  # they would vouch for the labels that this run has yet to create
+            orphans = [listed[name].path for name in listed.keys() - labels.keys()]
+            files.concurrently(self.fence.remove, orphans, self.root)
+        complete, known = sorted(labels.keys() & listed.keys() & set(scenes)), self._indexed()
+        unread = [n for n in complete if n not in known or known[n].etag != listed[n].version]
+        for name, record in zip(unread, spread(self.record, unread, self.root), strict=True):
+            known.pop(name, None)
+            if record:
+                known[name] = replace(record, etag=listed[name].version)
+        return {
+            n: known[n] for n in complete if n in known and known[n].labels_bytes == labels[n].size
+        }
 
     def record(self, scene: str) -> SceneRecord | None:
-        data = files.read_bytes(self.path("records", scene))
-        try:
-            return SceneRecord(**json.loads(data))
-        except (ValueError, TypeError):
-            return None  # the scene is labelled again
+        return decode_record(files.read_bytes(self.path("records", scene)))
+
+    def update_index(self, records: Iterable[SceneRecord]) -> None:
+        if not files.bucket_of(self.root):
+            return
+        known, changed = self._indexed(), False
+        for record in records:
+            before = known.get(record.scene)
+            changed |= not before or (before.etag, before.stamp) != (record.etag, record.stamp)
+            known[record.scene] = record
+        if changed:
+            self.fence.write(self.index, encode_index(known.values()))
+
+    def _indexed(self) -> dict[str, SceneRecord]:
+        there = files.bucket_of(self.root) and files.list_files(self.index)
+        return decode_index(files.read_bytes(self.index)) if there else {}
 
     def write_labels(self, scene: str, table: bytes, picture: bytes | None) -> None:
-        # Withdrawn first, or a crash could leave the old record vouching for the new labels.
-        files.remove(self.path("records", scene))
-        files.write_bytes(self.path("labels", scene), table)
-        if picture is None:
-            files.remove(self.path("pictures", scene))
-        else:
-            files.write_bytes(self.path("pictures", scene), picture)
+        fence, labels = self.fence, self.path("labels", scene)
+        if not fence.create(labels, table):
+            # Withdrawn first, or a crash could leave the old record vouching for the new labels.
+            fence.remove(self.path("records", scene))
+            fence.write(labels, table)
+            if picture is None:
+                fence.remove(self.path("pictures", scene))
+        if picture is not None:
+            fence.put(self.path("pictures", scene), picture)
 
-    def write_record(self, record: SceneRecord) -> None:
-        self.write_json(f"records/{record.scene}.json", asdict(record))
+    def write_record(self, record: SceneRecord) -> SceneRecord:
+        etag = self.fence.put(self.path("records", record.scene), encode_record(record))
+        return replace(record, etag=etag, stamp="")
 
     def write_boundaries(self, scene: str, key: str, stored: StoredBoundaries) -> None:
         arrays: dict[str, Any] = {"fingerprint": key, **stored.boundaries._asdict()}
@@ -153,7 +168,7 @@ class LabelStore:
             arrays |= {"fused_coord": stored.fused.coord, "fused_colour": stored.fused.colour}
         stream = io.BytesIO()
         np.savez(stream, **arrays)
-        files.write_bytes(self.path("boundaries", scene), stream.getvalue())
+        self.fence.put(self.path("boundaries", scene), stream.getvalue())
 
     def has_boundaries(self, scene: str, key: str) -> bool:
         """Whether the scene's boundaries are from the same input. It fetches their key alone."""

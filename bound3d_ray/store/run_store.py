@@ -39,7 +39,7 @@ class RunStore(LabelStore):
     def clear(self) -> None:
         for name in _MADE_BY_TRAINING:
             paths = [entry.path for entry in files.list_files(f"{self.root}/{name}").values()]
-            files.concurrently(files.remove, paths, self.root)
+            files.concurrently(self.fence.remove, paths, self.root)
 
 
 class PredictionStore(LabelStore):

@@ -1,0 +1,69 @@
+"""A scene's record, and the index that spares a bucket one request for each."""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+
+from bound3d_ray.scene import Axes
+
+
+@dataclass(frozen=True, slots=True)
+class SceneRecord:
+    """Written last, so that it vouches for the scene's other files."""
+
+    scene: str
+    fingerprint: str
+    scan: str
+    points: int
+    skipped_points: int
+    notes: list[str]
+    labels_bytes: int = 0
+    clicks: int = 0
+    labelled: dict[str, int] = field(default_factory=dict)  # points by class
+    arrival_rates: list[float] = field(default_factory=list)
+    keyframes: int = 0
+    lost_frames: int = 0
+    reused_boundaries: bool = False
+    seconds: dict[str, float] = field(default_factory=dict)
+    unit: float = 1.0  # of the positions in the label file, in metres
+    up: str = "z"
+    # Only the index has these two.
+    etag: str = field(default="", compare=False)  # of the record's own file
+    stamp: str = field(default="", compare=False)  # like `fingerprint`, but from listings alone
+
+    def axes(self) -> Axes:
+        return Axes(self.unit, self.up)
+
+
+_ALL = [own.name for own in fields(SceneRecord)]
+_IN_FILE = [own.name for own in fields(SceneRecord) if own.compare]
+
+
+def encode_record(record: SceneRecord) -> bytes:
+    return json.dumps({name: getattr(record, name) for name in _IN_FILE}, indent=1).encode()
+
+
+def decode_record(data: bytes) -> SceneRecord | None:
+    try:
+        return SceneRecord(**json.loads(data))
+    except (ValueError, TypeError):
+        return None  # the scene is labelled again
+
+
+def encode_index(records: Iterable[SceneRecord]) -> bytes:
+    stream = io.BytesIO()
+    with gzip.open(stream, "wt", compresslevel=1) as lines:
+        for record in records:
+            print(json.dumps({name: getattr(record, name) for name in _ALL}), file=lines)
+    return stream.getvalue()
+
+
+def decode_index(data: bytes) -> dict[str, SceneRecord]:
+    try:
+        with gzip.open(io.BytesIO(data)) as lines:
+            return {record.scene: record for record in map(decode_record, lines) if record}
+    except (OSError, EOFError, zlib.error):
+        return {}  # the records themselves are read

@@ -1,0 +1,120 @@
+"""S3 with what a long, large run needs: patience, conditional writes, and quick listings."""
+
+import asyncio
+import random
+import time
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from aiobotocore.session import AioSession  # type: ignore[import-untyped]
+from botocore import exceptions  # type: ignore[import-untyped]
+from fsspec.asyn import sync  # type: ignore[import-untyped]
+from s3fs.core import S3_RETRYABLE_ERRORS, S3FileSystem  # type: ignore[import-untyped]
+
+from bound3d_ray.errors import AccessError, RunStoppedError
+from bound3d_ray.store import outages
+
+_WRONG_KEY = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken"}
+_CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+_PASSING_STATUS = {408, 429, 500, 502, 503, 504}
+_NO_ANSWER = exceptions.ConnectionError, *S3_RETRYABLE_ERRORS
+_LONGEST_PAUSE = 5.0  # seconds
+
+
+class Buckets(S3FileSystem):  # type: ignore[misc]
+    async def _call_s3(self, method: str, *more: object, **request: Any) -> Any:
+        """Every request comes through here."""
+        start = time.monotonic()
+        while True:
+            try:
+                answer = await super()._call_s3(method, *more, **request)
+            except Exception as error:
+                where = f"s3://{request.get('Bucket')}/{request.get('Key', '')}".rstrip("/")
+                code, status = _refusal(error)
+                denied = code == "AccessDenied" and method == "put_object"
+                if denied or code in _WRONG_KEY or isinstance(error, exceptions.NoCredentialsError):
+                    raise AccessError(f"{where}: {error}; check the AWS credentials") from None
+                if not (status in _PASSING_STATUS or isinstance(error, _NO_ANSWER)):
+                    raise
+                if not outages.storage_exists.is_set():
+                    raise AccessError(f"{where}: {error}") from None
+                if (waited := time.monotonic() - start) > outages.PATIENCE_SECONDS:
+                    raise RunStoppedError(
+                        f"{where}: no answer for {waited:.0f} s ({error}); the same command resumes"
+                    ) from None
+                await asyncio.sleep(min(waited, _LONGEST_PAUSE) * random.random())
+            else:
+                outages.storage_exists.set()
+                return answer
+
+    def _request(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        bucket, key, _ = self.split_path(path)
+        return sync(self.loop, self._call_s3, method, Bucket=bucket, Key=key, **request)
+
+    def objects(self, path: str) -> Iterator[tuple[str, int, str]]:
+        """Name, size and ETag of all below `path`, or else of the object of that name.
+
+        `find` keeps a dictionary for each object, and is quadratic in the number of folders.
+        """
+        bucket, key, _ = self.split_path(path)
+        request, found = {"Bucket": bucket, "Prefix": key and f"{key}/"}, False
+        while True:
+            page = sync(self.loop, self._call_s3, "list_objects_v2", **request)
+            for own in page.get("Contents", ()):
+                found = True
+                yield f"{bucket}/{own['Key']}", own["Size"], own["ETag"]
+            if not page.get("IsTruncated"):
+                break
+            request["ContinuationToken"] = page["NextContinuationToken"]
+        if key and not found and (head := self._head(path)):
+            yield f"{bucket}/{key}", head["ContentLength"], head["ETag"]
+
+    def etag(self, path: str) -> str | None:
+        return self._head(path).get("ETag")
+
+    def _head(self, path: str) -> dict[str, Any]:
+        try:
+            return self._request("head_object", path)
+        except FileNotFoundError:
+            return {}
+
+    def store(self, path: str, data: bytes, **condition: str) -> str:
+        return self._request("put_object", path, Body=data, **condition)["ETag"]
+
+    def store_if(self, path: str, data: bytes, etag: str | None) -> str | None:
+        """Writes only over that version, or with None where there is none. Gives the new ETag."""
+        try:
+            return self.store(path, data, **{"IfMatch": etag} if etag else {"IfNoneMatch": "*"})
+        except OSError as error:
+            if _refusal(error)[0] in _CONDITION_FAILED:
+                return None
+            raise
+
+    def honours_conditions(self, path: str, data: bytes, etag: str) -> bool:
+        """Tries them on an object that holds `data`. Some servers ignore them, or refuse them."""
+        try:
+            written = [bool(self.store_if(path, data, own)) for own in (None, '"0"', etag)]
+        except OSError:
+            return False
+        return written == [False, False, True]
+
+
+@cache
+def buckets() -> Buckets:
+    session = AioSession()
+    # Parsing each object's date is half the cost of a listing, and ETags make dates needless.
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+    return Buckets(
+        session=session,
+        use_listings_cache=False,
+        max_concurrency=1,  # or each read first asks for the size
+        config_kwargs={"retries": {"total_max_attempts": 2}, "max_pool_connections": 32},
+    )
+
+
+def _refusal(error: BaseException) -> tuple[str | None, int | None]:
+    """The server's error code and HTTP status, which s3fs keeps in its error's cause."""
+    answer = getattr(error.__cause__, "response", None) or {}
+    status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return answer.get("Error", {}).get("Code"), status
