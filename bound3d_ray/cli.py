@@ -3,7 +3,7 @@
 import typer
 
 from bound3d_ray.commands import labelling, learning, tune
-from bound3d_ray.errors import InputError, TrainingError, UsageError
+from bound3d_ray.errors import InputError, RunStoppedError, TrainingError, UsageError
 
 app = typer.Typer(
     help="Dense labels and a segmentation network from about one click per object.",
@@ -25,3 +25,6 @@ def main() -> None:
     except TrainingError as error:
         typer.echo(f"Error: training stopped: {error}", err=True)
         raise SystemExit(1) from None
+    except RunStoppedError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(error.exit_status) from None
