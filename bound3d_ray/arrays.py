@@ -23,11 +23,11 @@ def library(array: Any) -> Any:
 
 def as_type(array: Any, name: str) -> Any:
     xp = library(array)
-    return xp.asarray(array, dtype=getattr(xp, name))
+    return xp.asarray(array, dtype=getattr(xp, name), device=array.device)
 
 
 def copied(array: Any) -> Any:
-    return library(array).asarray(array, copy=True)
+    return library(array).asarray(array, copy=True, device=array.device)
 
 
 def precise(array: Any) -> Any:
@@ -44,3 +44,15 @@ def filled(like: Any, value: float, name: str, *more: int) -> Any:
 def kernel(function: Function) -> Function:
     """Compiles for one thread and strict floating point, so results never depend on the worker."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel's helper that allocates nothing: calling it counts no references to its arrays."""
+    options = {"cache": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@inlined
+def index(value: Any) -> int:
+    """An int32 known not to be negative, which spares indexing its check for that."""
+    return np.int64(np.uint32(value))  # type: ignore[return-value]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.geometry.graph import dissent
-from bound3d_ray.geometry.neighbours import distance_to_marked, nearest_neighbours
+from bound3d_ray.geometry.neighbours import distance_to_few, distance_to_marked, nearest_neighbours
 from bound3d_ray.geometry.normals import find_normals
 from bound3d_ray.propagation.claims import Claims, Sources
 from bound3d_ray.propagation.race import both_ways, race
@@ -31,6 +31,7 @@ class Backend(NamedTuple):
     rays: Callable[[Terrain, RaySettings, int], Callable[[Sources, Claims], None]]
     routes: Callable[[Ints, Ints, Ints, int], Any]
     race: Callable[[Any, Sources, Claims], None]
+    distance_to_few: Callable[[Floats, Floats], Floats]
     dissent: Callable[[Ints, Ints], Floats]
     spaced_apart: Callable[[Floats, Floats, Ints, Ints, float], Ints]
 
@@ -45,6 +46,7 @@ CPU = Backend(
     rays=RayCaster,
     routes=both_ways,
     race=race,
+    distance_to_few=distance_to_few,
     dissent=dissent,
     spaced_apart=spaced_apart,
 )

@@ -15,9 +15,9 @@ from bound3d_ray.config import changes, load_config, part_of
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.geometry.graph import Graph, build_graph
 from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin, checked_cloud
-from bound3d_ray.store.files import absolute, list_files
+from bound3d_ray.store.files import absolute, list_files, write_bytes
 from bound3d_ray.store.run_store import RunStore
-from bound3d_ray.store.tensor_files import read_tensors, write_tensors
+from bound3d_ray.store.tensor_files import Write, read_tensors, write_tensors
 from bound3d_ray.training.inference import probabilities
 from bound3d_ray.training.inputs import describe
 from bound3d_ray.training.network import Network
@@ -43,9 +43,9 @@ class StoredModel:
         except (KeyError, TypeError, UsageError) as error:
             raise InputError(f"{path}: not the model.safetensors of a run: {error}") from error
 
-    def write(self, path: str) -> None:
+    def write(self, path: str, write: Write = write_bytes) -> None:
         described = {key: getattr(self, key) for key in ("classes", "classes_listed", "colour")}
-        write_tensors(path, self.weights, described | {"config": asdict(self.settings)})
+        write_tensors(path, self.weights, described | {"config": asdict(self.settings)}, write)
 
     def defaults(self) -> dict[str, Any]:
         """Its settings, less those that belong to the machine it was trained on."""

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from bound3d_ray.models import convolution, native
-from bound3d_ray.models.backbones import build_backbone
+from bound3d_ray.models.backbones import ENGINES, build_backbone
 from bound3d_ray.models.maps import FARTHEST_CELL, first_level
 
 SIDE, LOW = 12, -6  # an even corner, so that a dense stride falls where the sparse one does
@@ -40,11 +40,11 @@ def dense_weight(kernel, size):
     return kernel.view(size, size, size, *kernel.shape[-2:]).permute(4, 3, 2, 1, 0)
 
 
-def compare(kind, size, cells, inputs, outputs, dtype, device, tolerance):
-    x, _ = native.sparse_tensor(torch.zeros(len(cells), 1, device=device), cells.to(device))
+def compare(kind, size, cells, inputs, outputs, dtype, device, tolerance, engine="native"):
+    x, _ = ENGINES[engine]().tensor(torch.zeros(len(cells), 1, device=device), cells.to(device))
     levels = (*x.levels, x.levels[0].halved[0]) if kind in ("up", "coarse") else x.levels
     feat = torch.randn(len(levels[-1].keys), inputs, dtype=dtype, device=device).requires_grad_()
-    x = native.SparseTensor(feat, levels)
+    x = native.SparseTensor(feat, levels, x.kernels)
     layer = {"down": native.Down, "up": native.Up}.get(kind, native.Convolution)
     layer = layer(inputs, outputs, size).to(device, dtype)
     out = layer(x)
@@ -85,6 +85,23 @@ def test_the_cpu_kernel_equals_dense_convolution(seed, layer, share, inputs, out
 def test_the_portable_path_equals_dense_convolution(layer, dtype, tolerance, device, monkeypatch):
     monkeypatch.setitem(convolution._GATHERED_VALUES, device, 1)  # several runs of rows
     compare(*layer, random_cells(0, 0.3), 5, 6, dtype, device, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("layer", "share", "inputs", "outputs", "dtype", "tolerance"),
+    [
+        (("same", 3), 0.02, 5, 20, torch.bfloat16, 0.02),
+        (("coarse", 3), 0, 40, 3, torch.float32, 1e-4),
+        (("down", 2), 0.2, 70, 5, torch.float32, 1e-4),
+        (("up", 2), 0.08, 16, 130, torch.bfloat16, 0.02),
+    ],
+)
+def test_the_triton_kernels_equal_dense_convolution(
+    layer, share, inputs, outputs, dtype, tolerance, monkeypatch
+):
+    for name in ("_convolve", "_convolve_pairs"):
+        monkeypatch.delattr(convolution, name)
+    compare(*layer, random_cells(0, share), inputs, outputs, dtype, "cpu", tolerance, "triton")
 
 
 def test_a_stride_keeps_the_occupied_cells_rounded_down():

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
 from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.geometry.groups import group_means
 from bound3d_ray.geometry.merging import Borders, join_borders
 from bound3d_ray.geometry.vectors import dot, offset, row, unit
 
@@ -29,9 +28,8 @@ class Contacts(NamedTuple):
 class Crossings(NamedTuple):
     """The links themselves, each with its row of `Contacts`."""
 
-    near: Ints
-    far: Ints
-    place: Ints  # in the flattened neighbour table
+    node: Ints
+    slot: Bytes  # in the node's row of neighbours
     contact: Ints
 
 
@@ -39,29 +37,26 @@ def measure_contacts(
     graph: Graph, node_normal: Floats, patch_of: Ints, patch_normal: Floats, votes: Floats
 ) -> tuple[Contacts, Crossings]:
     """`votes` are those of `votes.vote`."""
-    near, far, place = _crossing_links(graph.neighbours, patch_of)
-    ones = np.ones(len(near), np.float32)
-    borders, contact = join_borders(Borders(near, far, ones[:, None]), patch_of, len(patch_normal))
-    measures = _measure(
-        graph.coord, graph.colour, node_normal, patch_of, patch_normal, votes, near, far
-    )
-    mean, links = group_means(measures, ones, contact, len(borders.first))
+    node, slot, other = _crossing_links(graph.neighbours, patch_of)
+    links = Borders(node, other, np.empty((len(node), 0), np.float32))
+    (first, second, _), contact = join_borders(links, patch_of, len(patch_normal))
+    nodes = graph.coord, graph.colour, node_normal, votes, patch_of
+    mean, count = _measure(*nodes, patch_normal, links, contact, len(first))
     vectors = mean[:, 0:3], mean[:, 3:6], mean[:, 6:9]
-    contacts = Contacts(borders.first, borders.second, links, *vectors, *mean[:, 9:].T)
-    return contacts, Crossings(near, far, place, contact)
+    contacts = Contacts(first.copy(), second.copy(), count, *vectors, *mean[:, 9:].T)
+    return contacts, Crossings(node, slot, contact)
 
 
 @kernel
-def _crossing_links(neighbours: Ints, patch_of: Ints) -> tuple[Ints, Ints, Ints]:
-    near, far = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
-    places, count = np.empty(neighbours.size, np.int64), 0
+def _crossing_links(neighbours: Ints, patch_of: Ints) -> tuple[Ints, Bytes, Ints]:
+    # Only the pages that are written take memory.
+    node, other = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
+    slots, count = np.empty(neighbours.size, np.uint8), 0
     for i in range(len(neighbours)):
-        for rank in range(neighbours.shape[1]):
-            j = neighbours[i, rank]
-            near[count] = i if patch_of[i] < patch_of[j] else j
-            far[count], places[count] = i + j - near[count], i * neighbours.shape[1] + rank
-            count += patch_of[i] != patch_of[j]
-    return near[:count], far[:count], places[:count]
+        for slot in range(neighbours.shape[1]):
+            node[count], slots[count], other[count] = i, slot, neighbours[i, slot]
+            count += patch_of[i] != patch_of[index(neighbours[i, slot])]
+    return node[:count], slots[:count], other[:count]
 
 
 @kernel
@@ -69,25 +64,30 @@ def _measure(
     coord: Floats,
     colour: Floats,
     node_normal: Floats,
+    votes: Floats,
     patch_of: Ints,
     patch_normal: Floats,
-    votes: Floats,
-    near: Ints,
-    far: Ints,
-) -> Floats:
-    measures = np.empty((len(near), 13), np.float32)
-    for link in range(len(near)):
-        i, j = near[link], far[link]
-        span = offset(coord, i, j)
-        for axis in range(3):
-            measures[link, axis] = (coord[i, axis] + coord[j, axis]) / 2
-            measures[link, 3 + axis] = span[axis]
-            measures[link, 6 + axis] = colour[j, axis] - colour[i, axis]
+    links: Borders,
+    contact: Ints,
+    contacts: int,
+) -> tuple[Floats, Floats]:
+    """Each contact's running means, as `group_means` keeps them, and its number of links."""
+    mean, count = np.zeros((contacts, 13), np.float32), np.zeros(contacts, np.float32)
+    ends, other_ends, half = links.first, links.second, np.float32(0.5)
+    for link in range(len(contact)):
+        i, j, own = index(ends[link]), index(other_ends[link]), index(contact[link])
+        swap = (i ^ j) * (patch_of[i] > patch_of[j])
+        i, j = index(i ^ swap), index(j ^ swap)
+        span, (x, y, z), (u, v, w) = offset(coord, i, j), row(coord, i), row(coord, j)
         # Mirroring one normal across the link makes creases and thin sheets agree as planes do.
         a, b, along = row(patch_normal, patch_of[i]), row(patch_normal, patch_of[j]), unit(span)
-        measures[link, 9] = dot(a, b) - 2 * dot(a, along) * dot(b, along)
-        heights = abs(dot(span, row(node_normal, i))), abs(dot(span, row(node_normal, j)))
-        measures[link, 10] = (heights[0] + heights[1]) / 2
-        measures[link, 11] = (votes[i, 0] + votes[j, 0]) / 2
-        measures[link, 12] = (votes[i, 2] + votes[j, 2]) / 2
-    return measures
+        agreement = np.float32(dot(a, b) - 2 * dot(a, along) * dot(b, along))
+        height = abs(dot(span, row(node_normal, i))) + abs(dot(span, row(node_normal, j)))
+        seen, marked = votes[i, 0] + votes[j, 0], votes[i, 2] + votes[j, 2]
+        measures = (half * (x + u), half * (y + v), half * (z + w)) + span + offset(colour, i, j)
+        everything = measures + (agreement, half * height, half * seen, half * marked)
+        count[own] += 1
+        share = np.float32(1) / count[own]
+        for c in range(13):
+            mean[own, c] += share * (everything[c] - mean[own, c])
+    return mean, count

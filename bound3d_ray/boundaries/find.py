@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, index, kernel
 from bound3d_ray.backend import CPU, Backend
-from bound3d_ray.boundaries.contacts import measure_contacts
+from bound3d_ray.boundaries.contacts import Crossings, measure_contacts
 from bound3d_ray.boundaries.costs import contact_costs, gap_costs
 from bound3d_ray.boundaries.creases import measure_creases
 from bound3d_ray.boundaries.edges import EdgeView
@@ -47,10 +47,13 @@ def find_boundaries(
     graph: Graph, views: Iterable[EdgeView], settings: Settings, backend: Backend = CPU
 ) -> Boundaries:
     normal, centre = backend.find_normals(graph.coord, graph.neighbours)
+    on_boundary = _rims(centre - graph.coord, graph.neighbours, graph.spacing)
+    del centre  # here and below: these set the peak memory of a large scan
     votes = vote(graph.coord, graph.origin, views if settings.views.use_edges else ())
 
     patches = find_patches(graph, normal, settings.cloud.patch_contrast)
     contacts, links = measure_contacts(graph, normal, patches.of_node, patches.normal, votes)
+    del normal
     patches = patches._replace(normal=orient_normals(graph, patches, contacts))
     creases = measure_creases(patches, contacts)
     surfaces = find_surfaces(patches, contacts, creases, settings.cloud.surface_bend)
@@ -58,18 +61,14 @@ def find_boundaries(
     cost = contact_costs(patches, surfaces, contacts, creases)
     ground = float(np.quantile(graph.coord[:, 2], 0.02))
 
-    on_boundary = _rims(centre - graph.coord, graph.neighbours, graph.spacing)
     seen, outlined, _ = votes.T
     on_boundary |= (outlined >= _LEAST_VOTES) & (2 * outlined > seen)
     is_crease = creases.angle > np.radians(settings.boundaries.crease_angle)
-    stops = (is_crease | (cost >= settings.boundaries.threshold))[links.contact]
-    blocked = np.zeros(graph.neighbours.shape, np.bool_)
-    blocked.ravel()[links.place[stops]] = True
-    stops &= links.place % graph.neighbours.shape[1] < _ADJOINING
-    on_boundary[links.near[stops]] = on_boundary[links.far[stops]] = True
+    stops = is_crease | (cost >= settings.boundaries.threshold)
+    blocked = _block(graph.neighbours, links, stops, on_boundary)
     return Boundaries(
         on_boundary,
-        np.packbits(blocked, 1, bitorder="little"),
+        blocked,
         backend.distance_to_marked(graph.coord, on_boundary, settings.boundaries.band),
         *patches,
         surfaces.of_patch,
@@ -82,13 +81,27 @@ def find_boundaries(
 
 
 @kernel
+def _block(neighbours: Ints, links: Crossings, stops: Bools, on_boundary: Bools) -> Bytes:
+    """The links across contacts that stop rays, as bits. Marks the ends of the short ones."""
+    blocked = np.zeros((len(neighbours), (neighbours.shape[1] + 7) // 8), np.uint8)
+    nodes, slots, contact = links
+    for link in range(len(nodes)):
+        node, slot = nodes[link], slots[link]
+        if stops[contact[link]]:
+            blocked[node, slot >> 3] |= 1 << (slot & 7)
+            if slot < _ADJOINING:
+                on_boundary[node] = on_boundary[neighbours[node, slot]] = True
+    return blocked
+
+
+@kernel
 def _rims(lean: Floats, neighbours: Ints, spacing: Floats) -> Bools:
     """Where the surface ends. Uneven sampling leans every way and cancels; a rim leans one way."""
     rim = np.empty(len(lean), np.bool_)
     for i in range(len(lean)):
         x, y, z = lean[i, 0], lean[i, 1], lean[i, 2]
         for slot in range(neighbours.shape[1]):
-            j = neighbours[i, slot]
+            j = index(neighbours[i, slot])
             x, y, z = x + lean[j, 0], y + lean[j, 1], z + lean[j, 2]
         rim[i] = x * x + y * y + z * z > (_RIM_SHIFT * spacing[i] * (neighbours.shape[1] + 1)) ** 2
     return rim

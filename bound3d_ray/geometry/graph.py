@@ -32,7 +32,7 @@ def connect(
     settings: CloudSettings,
     search: Callable[[Floats, int, float, float], Ints] = nearest_neighbours,
 ) -> Graph:
-    first_radius = 0.8 * settings.voxel * settings.neighbours**0.5
+    first_radius = 1.1 * settings.voxel * settings.neighbours**0.5
     neighbours = search(nodes.coord, settings.neighbours, first_radius, _FARTHEST_NEIGHBOUR)
     if np.mean(neighbours[:, 3] == np.arange(len(neighbours))) > 0.5:
         raise InputError(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Floats, Ints, inlined, kernel
 from bound3d_ray.geometry.groups import group_members
 
 AXIS_BITS = 21
@@ -28,7 +28,7 @@ class CellSet(NamedTuple):
     table: Ints
 
 
-@kernel
+@inlined
 def cell_key(x: float, y: float, z: float, size: float) -> int:
     """Packs a cell's position so that cells stacked along z have consecutive keys."""
     key, scale = 0, 1 / size
@@ -38,7 +38,7 @@ def cell_key(x: float, y: float, z: float, size: float) -> int:
     return key
 
 
-@kernel
+@inlined
 def scramble(value: int) -> int:
     """A 31-bit hash: randomness that does not depend on the order of work."""
     # Unsigned throughout: the compiler assumes that signed products never overflow.
@@ -47,7 +47,7 @@ def scramble(value: int) -> int:
     return np.int64(mixed >> np.uint64(33))  # type: ignore[return-value]
 
 
-@kernel
+@inlined
 def find_slot(keys: Ints, table: Ints, key: int) -> int:
     """Where a `CellSet`'s table holds `key`, or the empty slot (-1) where it would go."""
     slot = scramble(key) & len(table) - 1
@@ -58,9 +58,12 @@ def find_slot(keys: Ints, table: Ints, key: int) -> int:
 
 @kernel
 def _number_cells(coord: Floats, size: float, table: Ints, keys: Ints, cell: Ints) -> int:
+    # In a pass of their own, the keys do not wait for the table's mispredicted branches.
+    for i in range(len(coord)):
+        keys[i] = cell_key(coord[i, 0], coord[i, 1], coord[i, 2], size)
     count = 0
     for i in range(len(coord)):
-        key = cell_key(coord[i, 0], coord[i, 1], coord[i, 2], size)
+        key = keys[i]
         slot = find_slot(keys, table, key)
         if table[slot] < 0:
             table[slot], keys[count] = count, key
@@ -90,7 +93,7 @@ def build_grid(coord: Floats, size: float) -> Grid:
     return Grid(keys, *group_members(cell, len(keys)), float(size))
 
 
-@kernel
+@inlined
 def points_around(grid: Grid, key: int, found: Ints) -> int:
     """Lists the points of the 27 cells around `key` in `found`, and returns how many."""
     keys, start, order = grid.keys, grid.start, grid.order

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Floats, Ints, index, kernel
 
 
 @kernel
@@ -10,13 +10,14 @@ def group_members(group: Ints, count: int) -> tuple[Ints, Ints]:
     """A stable counting sort: group `g` holds `order[start[g]:start[g + 1]]`."""
     start = np.zeros(count + 2, np.int32)
     for i in range(len(group)):
-        start[group[i] + 2] += 1
+        start[index(group[i]) + 2] += 1
     for g in range(count):
         start[g + 2] += start[g + 1]
     order = np.empty(len(group), np.int32)
     for i in range(len(group)):
-        order[start[group[i] + 1]] = i
-        start[group[i] + 1] += 1
+        after = index(group[i]) + 1
+        order[index(start[after])] = i
+        start[after] += 1
     return start[:-1], order
 
 
@@ -26,7 +27,7 @@ def group_means(values: Floats, weight: Floats, group: Ints, count: int) -> tupl
     mean = np.zeros((count, values.shape[1]), np.float32)
     total = np.zeros(count, np.float32)
     for i in range(len(group)):
-        g = group[i]
+        g = index(group[i])
         total[g] += weight[i]
         # A running mean keeps float32 exact enough far from the origin, where a sum would not be.
         share = weight[i] / total[g]

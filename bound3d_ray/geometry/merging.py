@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Floats, Ints, index, kernel
 from bound3d_ray.geometry.grid import scramble
-from bound3d_ray.geometry.groups import group_means, group_members
+from bound3d_ray.geometry.groups import group_means
 
 # A region this many times its neighbour's size absorbs it without choosing it in return.
 # Otherwise a floor would take one round for each scrap around it.
@@ -79,13 +79,17 @@ def choose_groups(
     first, second, bits = borders.first, borders.second, score.view(np.int32)
     least = np.full(len(size), 1 << 62, np.int64)
     crossed = np.full(len(size), -1, np.int32)
+    weak, found = np.empty(len(first) + 1, np.int32), 0
     for border in range(len(first)):
-        if score[border] < limit:
-            # Ties fall by hash: by index, a noise-free plane would merge one pair a round.
-            key = np.int64(bits[border]) << 31 | scramble(border)
-            for region in (first[border], second[border]):
-                if key < least[region]:
-                    least[region], crossed[region] = key, border
+        weak[found] = border
+        found += score[border] < limit
+    for place in range(found):
+        border = index(weak[place])
+        # Ties fall by hash: by index, a noise-free plane would merge one pair a round.
+        key = np.int64(bits[border]) << 31 | scramble(border)
+        for region in (index(first[border]), index(second[border])):
+            crossed[region] ^= (crossed[region] ^ border) & -np.int64(key < least[region])
+            least[region] = min(key, least[region])
     host = np.full(len(size), -1, np.int32)
     for region in range(len(size)):
         border = crossed[region]
@@ -111,27 +115,35 @@ def choose_groups(
 def join_borders(borders: Borders, group: Ints, count: int) -> tuple[Borders, Ints]:
     """The borders between groups, and which of them each old border became, or -1."""
     old_first, old_second, old_sums = borders
-    lower = np.empty(len(old_first), np.int32)
-    for border in range(len(lower)):
-        a, b = group[old_first[border]], group[old_second[border]]
-        lower[border] = min(a, b) if a != b else count
-    start, order = group_members(lower, count + 1)
-    first, second = np.empty(start[count], np.int32), np.empty(start[count], np.int32)
-    sums = np.zeros((start[count], old_sums.shape[1]), np.float32)
-    successor, latest = np.full(len(lower), -1, np.int32), np.full(count, -1, np.int32)
-    made = 0
+    # A counting sort by the lower group, which carries the higher one along.
+    start = np.zeros(count + 2, np.int32)
+    for border in range(len(old_first)):
+        a, b = group[index(old_first[border])], group[index(old_second[border])]
+        start[index(min(a, b)) + 2] += a != b
+    for a in range(count):
+        start[a + 2] += start[a + 1]
+    crossing = start[count + 1]
+    order, second = np.empty(crossing + 1, np.int32), np.empty(crossing + 1, np.int32)
+    for border in range(len(old_first)):
+        a, b = group[index(old_first[border])], group[index(old_second[border])]
+        after = index(min(a, b)) + 1
+        slot = index(start[after] if a != b else crossing)
+        order[slot], second[slot] = border, max(a, b)
+        start[after] += a != b
+    first, latest = np.empty(crossing, np.int32), np.full(count, -1, np.int32)
+    successor, made = np.full(len(old_first), -1, np.int32), 0
     for a in range(count):
         made_before = made
-        for slot in range(start[a], start[a + 1]):
-            border = order[slot]
-            b = group[old_first[border]] + group[old_second[border]] - a
+        for slot in range(index(start[a]), index(start[a + 1])):
+            b = index(second[slot])
             is_new = latest[b] < made_before
-            joined = made if is_new else latest[b]
+            first[made], second[made] = a, b  # no later than `slot`, which has been read
+            latest[b] = successor[index(order[slot])] = made if is_new else latest[b]
             made += is_new
-            first[joined], second[joined] = a, b
-            latest[b] = successor[border] = joined
-            for c in range(sums.shape[1]):
-                sums[joined, c] += old_sums[border, c]
+    sums = np.zeros((made + 1, old_sums.shape[1]), np.float32)  # the last takes the fallen
+    for c in range(sums.shape[1]):
+        for border in range(len(successor)):
+            sums[successor[border], c] += old_sums[border, c]
     return Borders(first[:made], second[:made], sums[:made]), successor
 
 

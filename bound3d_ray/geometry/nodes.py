@@ -87,12 +87,9 @@ def _middle(coord: Floats) -> Floats:
     finite = np.isfinite(coord[:, 0]) & np.isfinite(coord[:, 1]) & np.isfinite(coord[:, 2])
     if not finite.any():
         raise InputError("the scan has no finite point")
-    low, middle, high = np.column_stack(
-        [
-            np.quantile(coord[:, axis][finite], [0.05, 0.5, 0.95], method="lower")
-            for axis in range(3)
-        ]
-    ).astype(np.float64)
+    # NumPy sorts faster than it selects three ranks.
+    ranks = (np.array([0.05, 0.5, 0.95]) * (np.count_nonzero(finite) - 1)).astype(int)
+    low, middle, high = np.array([np.sort(axis[finite])[ranks] for axis in coord.T], np.float64).T
     extent = high - low
     if extent[2] > _TALLEST_SCAN or not _SMALLEST_SCAN <= extent.max() <= _FARTHEST_POINT:
         size = " x ".join(f"{length:.4g}" for length in extent)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Floats, Ints, inlined, kernel
 from bound3d_ray.geometry.vectors import dot, minus, offset, row
 
 NEWTON_STEPS = 4
@@ -15,7 +15,7 @@ def find_normals(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats]:
     return sharpen_normals(coord, neighbours, rough, centre, residual), centre
 
 
-@kernel
+@inlined
 def least_axis(
     xx: float, xy: float, xz: float, yy: float, yz: float, zz: float
 ) -> tuple[float, float, float, float]:

@@ -32,6 +32,7 @@ def tensor_backend(device: str, triton: bool = False) -> Backend:
         rays=partial(rays.RayCaster, march=follow),
         routes=race.both_ways,
         race=partial(race.race, sweep=sweep),
+        distance_to_few=neighbours.distance_to_few,
         dissent=_dissent,
         spaced_apart=seeds.spaced_apart,
     )

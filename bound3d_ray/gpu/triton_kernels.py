@@ -1,7 +1,5 @@
 """The two loops that take hundreds of small tensor operations, as one kernel each."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -44,18 +42,18 @@ def march(ground: Ground, rays: Rays, rules: RaySettings) -> Visits:
 
 @triton.jit(do_not_specialize=["least_support", "count", "most_steps"])
 def march_kernel(
-    coord: Any,
-    around: Any,
-    closed: Any,
-    spacing: Any,
-    seeds: Any,
-    directions: Any,
-    reached: Any,
-    visited: Any,
-    radius: Any,
-    least_support: Any,
-    count: Any,
-    most_steps: Any,
+    coord: tl.tensor,
+    around: tl.tensor,
+    closed: tl.tensor,
+    spacing: tl.tensor,
+    seeds: tl.tensor,
+    directions: tl.tensor,
+    reached: tl.tensor,
+    visited: tl.tensor,
+    radius: tl.tensor,
+    least_support: tl.tensor,
+    count: tl.tensor,
+    most_steps: tl.tensor,
     width: tl.constexpr,
     lanes: tl.constexpr,
     block: tl.constexpr,
@@ -96,7 +94,7 @@ def march_kernel(
 
 
 @triton.jit
-def _row(vectors: Any, i: Any) -> tuple[Any, Any, Any]:
+def _row(vectors: tl.tensor, i: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     return tl.load(vectors + 3 * i), tl.load(vectors + 3 * i + 1), tl.load(vectors + 3 * i + 2)
 
 
@@ -108,7 +106,13 @@ def sweep(routes: Routes, cost: Tensor) -> None:
 
 @triton.jit(do_not_specialize=["entries", "classes"])
 def sweep_kernel(
-    source: Any, target: Any, toll: Any, cost: Any, entries: Any, classes: Any, block: tl.constexpr
+    source: tl.tensor,
+    target: tl.tensor,
+    toll: tl.tensor,
+    cost: tl.tensor,
+    entries: tl.tensor,
+    classes: tl.tensor,
+    block: tl.constexpr,
 ) -> None:
     entry = tl.program_id(0) * block + tl.arange(0, block)
     link, column, given = entry // classes, entry % classes, entry < entries

@@ -1,7 +1,5 @@
 """Sparse convolution as an implicit GEMM: tiles gather their inputs straight from the table."""
 
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -74,11 +72,11 @@ def _tile(channels: int, most: int) -> int:
 
 @triton.jit(do_not_specialize=["rows"])
 def convolve_kernel(
-    feat: Any,
-    weights: Any,
-    table: Any,
-    out: Any,
-    rows: Any,
+    feat: tl.tensor,
+    weights: tl.tensor,
+    table: tl.tensor,
+    out: tl.tensor,
+    rows: tl.tensor,
     offsets: tl.constexpr,
     inputs: tl.constexpr,
     outputs: tl.constexpr,
@@ -107,12 +105,12 @@ def convolve_kernel(
 
 @triton.jit(do_not_specialize=["rows", "steps"])
 def weight_gradient_kernel(
-    feat: Any,
-    grad: Any,
-    table: Any,
-    sums: Any,
-    rows: Any,
-    steps: Any,
+    feat: tl.tensor,
+    grad: tl.tensor,
+    table: tl.tensor,
+    sums: tl.tensor,
+    rows: tl.tensor,
+    steps: tl.tensor,
     inputs: tl.constexpr,
     outputs: tl.constexpr,
     tile_rows: tl.constexpr,
@@ -135,14 +133,14 @@ def weight_gradient_kernel(
 
 
 @triton.jit
-def _gather(matrix: Any, row: Any, column: Any, width: tl.constexpr) -> Any:
+def _gather(matrix: tl.tensor, row: tl.tensor, column: tl.tensor, width: tl.constexpr) -> tl.tensor:
     """Zeros for the row -1."""
     inside = (row[:, None] >= 0) & (column[None, :] < width)
     return tl.load(matrix + row[:, None].to(tl.int64) * width + column[None, :], inside, 0)
 
 
 @triton.jit
-def _dot(a: Any, b: Any, total: Any) -> Any:
+def _dot(a: tl.tensor, b: tl.tensor, total: tl.tensor) -> tl.tensor:
     if _INTERPRETED:  # it stores bfloat16 but cannot multiply it
         a, b = a.to(tl.float32), b.to(tl.float32)
     return tl.dot(a, b, total, input_precision="ieee")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bound3d_ray.arrays import Floats, Ints, as_type, filled, kernel, library, precise
+from bound3d_ray.arrays import Floats, Ints, as_type, filled, inlined, library, precise
 from bound3d_ray.scene import UNLABELLED
 
 SLOTS = 3
@@ -34,7 +34,7 @@ def whole_costs(cost: Floats) -> Ints:
     return as_type(library(cost).ceil(cost / COST_UNIT).clip(1, UNREACHED), "int32")
 
 
-@kernel
+@inlined
 def offer(labels: Ints, costs: Ints, place: int, label: int, cost: int) -> bool:
     """Records a class's arrival, and says whether that changed anything."""
     slot = 0

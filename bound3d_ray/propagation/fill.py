@@ -38,7 +38,7 @@ class SurfaceFill:
         self._claims = no_claims(area)
         self._race(Sources(*map(put, clicks.patches)), self._claims)
         self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
-        self._shared = SharedPatches(graph.coord, boundaries.patch_of, clicks.nodes, put)
+        self._shared = SharedPatches(graph.coord, boundaries.patch_of, clicks.nodes, backend)
         self._likeness = Likeness(area, put(boundaries.colour), put(boundaries.centre), structure)
         self._prior = _prior_odds(area, put(boundaries.surface_area), structure)[:, None]
         self._last_round: tuple[Ints, Floats] | None = None

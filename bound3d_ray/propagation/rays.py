@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, inlined, kernel
 from bound3d_ray.geometry.grid import Grid, build_grid, points_around, scramble
 from bound3d_ray.geometry.vectors import Vector, advance, dot, minus, offset, row, unit
 from bound3d_ray.propagation.claims import COST_UNIT, Claims, Sources, offer
@@ -142,12 +142,12 @@ def _cast(terrain: Terrain, seeds: Sources, targets: Ints, rules: _Rules, claims
                         offer(labels, costs, j, label, cost)
 
 
-@kernel
+@inlined
 def _bit(packed: Bytes, node: int, slot: int) -> bool:
     return packed[node, slot >> 3] >> (slot & 7) & 1 == 1
 
 
-@kernel
+@inlined
 def _march(
     terrain: Terrain, seed: int, direction: Vector, length: float, rules: _Rules, visited: Ints
 ) -> tuple[int, float]:

@@ -1,38 +1,34 @@
 """Patches clicked by several classes. No boundary parts them, so only nearness can."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from scipy.spatial import KDTree
 
 from bound3d_ray.arrays import Floats, Ints, as_type, library, precise
+from bound3d_ray.backend import Backend
 from bound3d_ray.geometry.groups import group_members
 from bound3d_ray.propagation.claims import Sources
 from bound3d_ray.propagation.race import MOST_CLASSES
 
 
 class SharedPatches:
-    def __init__(
-        self, coord: Floats, patch_of: Ints, clicks: Sources, put: Callable[[Any], Any]
-    ) -> None:
-        """Measures each of their nodes against each of their classes, and `put`s the result."""
-        clicked = patch_of[clicks.place].astype(np.int64)
+    def __init__(self, coord: Floats, patch_of: Ints, clicks: Sources, backend: Backend) -> None:
+        """Measures each of their nodes against each of their classes."""
+        put, clicked = backend.put, patch_of[clicks.place].astype(np.int64)
         pairs, pair_of = np.unique(clicked * MOST_CLASSES + clicks.label, return_inverse=True)
         is_shared = np.bincount(pairs // MOST_CLASSES, minlength=patch_of.max() + 1) > 1
         nodes = np.flatnonzero(is_shared.take(patch_of))
         start, order = group_members(patch_of[nodes], len(is_shared))
         nodes = nodes[order]
         click_start, click_order = group_members(pair_of.astype(np.int32), len(pairs))
-        shared, nearness = np.flatnonzero(is_shared[pairs // MOST_CLASSES]), [np.zeros(0)]
-        for pair, patch in zip(shared, pairs[shared] // MOST_CLASSES, strict=True):
-            own = clicks.place[click_order[click_start[pair] : click_start[pair + 1]]]
-            distance = KDTree(coord[own]).query(coord[nodes[start[patch] : start[patch + 1]]])[0]
-            nearness.append((distance + 0.05) ** -2)
         self._nodes, self._patch = put(nodes), put(patch_of[nodes].astype(np.int64))
-        self._pairs, self._nearness = put(pairs[shared]), put(np.concatenate(nearness))
+        places, marks = put(coord)[self._nodes], put(coord[clicks.place[click_order]])
+        shared, distances = np.flatnonzero(is_shared[pairs // MOST_CLASSES]), [put(np.zeros(0))]
+        for pair, patch in zip(shared, pairs[shared] // MOST_CLASSES, strict=True):
+            own = marks[click_start[pair] : click_start[pair + 1]]
+            distances.append(backend.distance_to_few(places[start[patch] : start[patch + 1]], own))
+        self._pairs = put(pairs[shared])
+        self._nearness = (library(places).concatenate(distances) + 0.05) ** -2
         # A node's nearness to a class lies at the pair's offset plus the node's rank in its patch.
-        self._offset = put(np.cumsum([len(part) for part in nearness]))
+        self._offset = put(np.cumsum([len(part) for part in distances]))
         self._rank = put(np.arange(len(nodes)) - start[patch_of[nodes]])
 
     def divide(self, claimed: Ints, share: Floats, label: Ints, confidence: Floats) -> None:

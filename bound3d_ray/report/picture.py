@@ -5,7 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, index, kernel
 from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.geometry.graph import Graph
 from bound3d_ray.scene import Labels, Origin
@@ -16,6 +16,8 @@ _PITCH, _YAWS = 0.85, (0.6, 0.6 + np.pi)  # radians
 _UNLABELLED = (205, 205, 205)
 _MOST_MARKED = 500
 _LEAST_SHOWN = 0.15
+_DEPTH_STEPS = 1e5  # in a metre
+_BLANK = (1 << 62) - 1  # white, and behind everything
 
 
 def class_colour(index: int) -> tuple[int, int, int]:
@@ -47,7 +49,7 @@ def draw_labels(
         facing = -(boundaries.normal @ ahead.astype(np.float32))[boundaries.patch_of]
         # Leaving out the surfaces that face away opens the room like a doll's house.
         shown = (facing > 0) | (np.mean(facing > 0) < _LEAST_SHOWN)
-        canvas = np.full((_HEIGHT, _WIDTH, 3), 255, np.uint8)
+        canvas = np.empty((_HEIGHT, _WIDTH, 3), np.uint8)
         palette = np.array(colours, np.uint8)
         _splat(placed, graph.spacing * scale, shown, facing, node_label, palette, canvas)
         for node in clicks[shown[clicks]] if len(clicks) <= _MOST_MARKED else ():
@@ -61,7 +63,9 @@ def draw_labels(
         cv2.putText(
             image, name, (x + 18, y + 11), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA
         )
-    return cv2.imencode(".png", image)[1].tobytes()
+    return cv2.imencode(".png", image, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP])[
+        1
+    ].tobytes()
 
 
 @kernel
@@ -75,17 +79,22 @@ def _splat(
     canvas: Bytes,
 ) -> None:
     height, width = canvas.shape[:2]
-    nearest = np.full((height, width), np.inf, np.float32)
-    for i in range(placed.shape[1]):
-        if not shown[i]:
-            continue
-        depth = placed[2, i]
+    # A pixel holds its nearest node's depth above its colour, so a minimum draws without a branch.
+    nearest = np.full((height, width), _BLANK, np.int64)
+    closest = placed[2].min()
+    for i in np.flatnonzero(shown):
         radius, shade = min(0.8 * size[i], 8) + 0.3, 0.65 + 0.35 * abs(facing[i])
+        pixel = int((placed[2, i] - closest) * _DEPTH_STEPS)
+        for channel in range(3):
+            pixel = pixel << 8 | int(shade * colours[label[i], channel])
         left, right = int(placed[0, i] - radius + 0.5), int(placed[0, i] + radius + 0.5)
         top, bottom = int(placed[1, i] - radius + 0.5), int(placed[1, i] + radius + 0.5)
         for v in range(max(top, 0), min(bottom + 1, height)):
-            for u in range(max(left, 0), min(right + 1, width)):
-                if depth < nearest[v, u]:
-                    nearest[v, u] = depth
-                    for channel in range(3):
-                        canvas[v, u, channel] = shade * colours[label[i], channel]
+            u = max(left, 0)
+            while u <= min(right, width - 1):
+                nearest[v, index(u)] = min(nearest[v, index(u)], pixel)
+                u += 1
+    for v in range(height):
+        for u in range(width):
+            for channel in range(3):
+                canvas[v, u, channel] = nearest[v, u] >> 16 - 8 * channel & 255

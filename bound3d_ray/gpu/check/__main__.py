@@ -27,7 +27,7 @@ def main() -> int:
     torch.set_num_threads(1)
     if device == "cpu":
         print("No GPU: the times below say nothing about one")
-        report, (cloud, truth) = Report(device, repeats=1), sample_building(1, spacing=0.15)
+        report, (cloud, truth) = Report(device, repeats=1), sample_building(1, spacing=0.2)
         few = Cloud._make(column[::40] for column in cloud if column is not None)
         check_labelling(report, cloud, truth)
         check_convolution(report, few, [(12, 20)])

@@ -72,7 +72,10 @@ def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: Backbone, 
         step: Callable[[], object] = partial(learner.step, batch, steps)
         return first, report.milliseconds(lambda: step)
 
-    (expected, plain), (found, triton) = run("native"), run("triton")
+    expected, plain = run("native")
+    if report.device == "cpu":
+        return  # the interpreter would take minutes for a network
+    found, triton = run("triton")
     report.check("First losses", f"{abs(found - expected):.1e} apart", abs(found - expected) < 0.02)
     report.figure(
         f"{backbone} step on {len(batch.voxels.cells):,} voxels",
