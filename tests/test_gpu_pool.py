@@ -38,7 +38,7 @@ cli.main()
 def test_gpu_workers_give_the_same_labels_and_cpus_finish_what_they_cannot(rooms, clean):
     (rooms / "scans/broken.ply").write_text("ply\n")
     (rooms / "clicks/broken.csv").write_text("index,label\n1,wall\n")
-    chosen = "workers={device: cuda, per_gpu: 2}", "cluster.cpus=2"
+    chosen = "workers={device: cuda, per_gpu: 2}", "cluster={cpus: 1, tasks_per_cpu: 1}"  # in turn
     arguments = label_arguments(rooms, *(part for one in chosen for part in ("--set", one)))
     environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}
     command = [sys.executable, "-c", SHAKY_CARD, *map(str, arguments)]
