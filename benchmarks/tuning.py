@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from benchmarks.common import data_folder, figures, label_set, print_heading, print_row
+from benchmarks.common import FIGURES, data_folder, figures, label_set, print_heading, print_row
 from bound3d_ray import steps
 from bound3d_ray.boundaries.find import find_boundaries
 from bound3d_ray.cluster.session import ray_session
@@ -23,6 +23,7 @@ from bound3d_ray.tuning.proposals import propose
 from bound3d_ray.tuning.scenes import count_pairs, score_counts, spread_clicks
 from bound3d_ray.tuning.search import tune
 from bound3d_ray.tuning.space import read_space, with_values
+from bound3d_ray.tuning.trials import Score
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 POOR_LABELS = (
@@ -50,28 +51,21 @@ FOLDS = 3
 
 def labels(data: Path, scratch: Path) -> None:
     """Searches on the training rooms, then labels the validation rooms from their own clicks."""
-    folder, rows = data / "s3dis", []
-    validation = read_names(f"{folder}/val.txt")
-
-    def measure(*title: str, overrides=(), config=None) -> None:
-        label_set(folder, scratch / "out", *overrides, "pictures=false", config=config)
-        coverage, purity, _, _, miou, _ = figures(folder, scratch / "out", validation)
-        rows.append((title, (coverage, purity, miou)))
-
+    folder = data / "s3dis"
+    rows = [(("Poor start", ""), None, POOR_LABELS), (("Defaults", ""), None, ())]
     with ray_session(ClusterSettings()):
-        measure("Poor start", "", overrides=POOR_LABELS)
-        measure("Defaults", "")
-        for least in (95, 0):
+        for least in ("95", "0"):
             for title, truth in (("Held-out clicks", None), ("Truth", f"{folder}/truth")):
                 more = f"data.root={folder}", f"search.min_purity={least}"
                 config = load_config(f"{CONFIGS}/tune-labels.yaml", [*POOR_LABELS, *more])
-                out = f"{scratch}/{title}-{least}"
-                if not tune(config, truth, out, restart=False):
+                if not tune(config, truth, out := f"{scratch}/{title}-{least}", restart=False):
                     raise RuntimeError(f"{out}: the search failed")
-                measure(title, str(least), config=f"{out}/best.yaml")
-    print_heading("Settings from", "`min_purity`", "Coverage", "Purity", "mIoU")
-    for row in rows:
-        print_row(*row)
+                rows.append(((title, least), f"{out}/best.yaml", ()))
+        print_heading("Settings from", "`min_purity`", "mIoU", "Coverage", "Purity")
+        for title, file, overrides in rows:
+            label_set(folder, scratch / "out", *overrides, "pictures=false", config=file)
+            found = figures(folder, scratch / "out", read_names(f"{folder}/val.txt"))
+            print_row(title, [found[FIGURES.index(name)] for name in Score._fields])
 
 
 def training(data: Path, scratch: Path) -> None:

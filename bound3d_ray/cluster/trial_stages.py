@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
-
-import ray
 
 from bound3d_ray.arrays import Ints
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.resources import Cluster, scan_memory
-from bound3d_ray.cluster.scheduler import one_task, run_flows
-from bound3d_ray.cluster.tasks import attempt, writable
+from bound3d_ray.cluster.scheduler import Flow, one_task, persist
+from bound3d_ray.cluster.tasks import attempt, remote_once, writable
 from bound3d_ray.config import Config, part_of
 from bound3d_ray.errors import InputError, TrainingError
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
@@ -39,11 +38,12 @@ def for_scenes(
     cluster: Cluster, jobs: list[SceneJob], step: Callable[..., Any], arguments: Callable[..., Any]
 ) -> Iterator[tuple[str, Any]]:
     """Each scene's name and `step(*arguments(job))`, or a Failure, as they end."""
-    flows = (
-        one_task(job.scan.name, cluster.task(_task, scan_memory(job.scan), step, *arguments(job)))
-        for job in jobs
-    )
-    return run_flows(flows, cluster.capacity)
+
+    def flow(job: SceneJob, room: int) -> Flow[tuple[str, Any]]:
+        memory = room * scan_memory(job.scan)
+        return one_task(job.scan.name, cluster.task(_task, memory, step, *arguments(job)))
+
+    return cluster.run((persist(partial(flow, job)) for job in jobs), len(jobs))
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class NetworkTrials:
                 run = self._train(trial, config, self.stages()[stage])
             except TrainingError as error:
                 raise InputError(f"training stopped: {error}") from error
+            self.store.fence.check()  # or it would take the trial's files back from a newer run
             return self._score(run, self.store.trial_work(trial.number, "predict"), config)
 
         return advance
@@ -153,6 +154,6 @@ def _quiet(_: str) -> None:
     """The driver tells of a trial's stages, and their parts would only crowd that out."""
 
 
-@ray.remote
+@remote_once
 def _task(step: Callable[..., Any], *arguments: Any) -> Any:
     return attempt(lambda: step(*writable(arguments)))

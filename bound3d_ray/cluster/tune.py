@@ -7,18 +7,22 @@ A trial is stopped only between its stages, when it holds nothing that could be 
 import math
 import os
 import signal
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
 from ray import tune
 from ray.air.execution import FixedResourceManager
+from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.execution import tune_controller
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from bound3d_ray.cluster.tasks import attempt
+from bound3d_ray.errors import RunStoppedError
 from bound3d_ray.labelling.jobs import Failure
 from bound3d_ray.tuning.study import Study
 from bound3d_ray.tuning.trials import Score, Trial
@@ -31,14 +35,8 @@ _ON_THE_HEAD = {"CPU": 0, "node:__internal_head__": 0.001}
 
 
 def run_trials(study: Study, begin: Begin, parallel: int) -> None:
-    """Returns early after Ctrl-C, or if a trial's own process dies."""
-    interrupt = signal.getsignal(signal.SIGINT)
-    # In a placement group, all that a trial starts would be confined to the trial's resources.
-    ungrouped = mock.patch.object(
-        tune_controller, "PlacementGroupResourceManager", FixedResourceManager
-    )
-    silent = mock.patch.dict(os.environ, RAY_AIR_NEW_OUTPUT="0")  # the new one ignores `verbose`
-    with TemporaryDirectory() as folder, ungrouped, silent:
+    """Returns early after Ctrl-C."""
+    with TemporaryDirectory() as folder, _tamed():
         tuner = tune.Tuner(
             tune.with_resources(tune.with_parameters(_Stages, begin=begin), _ON_THE_HEAD),
             tune_config=tune.TuneConfig(
@@ -53,14 +51,33 @@ def run_trials(study: Study, begin: Begin, parallel: int) -> None:
                 name="trials",
                 storage_path=folder,
                 verbose=0,
-                failure_config=tune.FailureConfig(fail_fast=True),
+                failure_config=tune.FailureConfig(fail_fast="raise"),
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         )
-        try:
-            tuner.fit()
-        finally:
-            signal.signal(signal.SIGINT, interrupt)  # Tune leaves its own handler in place
+        tuner.fit()
+
+
+@contextmanager
+def _tamed() -> Iterator[None]:
+    """Tune prints nothing, confines nothing, and fails as the other commands do."""
+    interrupt = signal.getsignal(signal.SIGINT)
+    try:
+        with (
+            # In a placement group, all that a trial starts would be held to the trial's resources.
+            mock.patch.object(
+                tune_controller, "PlacementGroupResourceManager", FixedResourceManager
+            ),
+            mock.patch.dict(os.environ, RAY_AIR_NEW_OUTPUT="0"),  # the new one ignores `verbose`
+            warnings.catch_warnings(action="ignore", category=UserWarning),
+        ):
+            yield
+    except RayTaskError as error:
+        raise error.cause from None
+    except RayActorError as error:
+        raise RunStoppedError("a trial's process was lost; the same command resumes") from error
+    finally:
+        signal.signal(signal.SIGINT, interrupt)  # Tune leaves its own handler in place
 
 
 class _Stages(tune.Trainable):

@@ -23,6 +23,8 @@ from bound3d_ray.tuning.scenes import prepare_scene
 from bound3d_ray.tuning.store import SearchStore
 from bound3d_ray.tuning.study import Study
 
+_MOST_AT_ONCE = 8  # trials; with more, the sampler has too few scores to learn from
+
 
 def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> bool:
     """Whether the search came to its end with no scene or trial failed."""
@@ -32,12 +34,13 @@ def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> b
     plan = plan_search(config, replace(request, truth=request.truth or truth), validation, truth)
     propose(config, plan.space, [])  # fails where everything conflicts
     failures: dict[str, str] = {}
+    if restart:
+        store.discard()
+    store.check_same(plan.identity())
+    store.take_over()
+    if not store.has_trials():
+        store.describe(config, plan.identity())
     with ray_session(config.cluster):
-        if restart:
-            store.discard()
-        store.check_same(plan.identity())
-        if not store.has_trials():
-            store.describe(config, plan.identity())
         trials, parallel, inputs = _prepare(plan, store, failures)
         terminal.print_failures(failures)
         store.check_same(identity := plan.identity() | inputs)
@@ -62,7 +65,7 @@ def _prepare(
     if not plan.trains:
         scoring = _scoring(plan, store, cluster, failures)
         trials = LabelTrials(plan, scoring)
-        parallel = parallel or max(min(sum(cluster.amounts("CPU")) // len(scoring.jobs), 8), 1)
+        parallel = parallel or max(min(cluster.cpus // len(scoring.jobs), _MOST_AT_ONCE), 1)
         return trials, parallel, {"inputs": _inputs(plan, scoring, [])}
 
     from bound3d_ray.training.network import check_engine
@@ -122,13 +125,13 @@ def _inputs(plan: SearchPlan, scoring: Scoring, trained_on: list[str]) -> str:
 def _share_of_cluster(config: Config, cluster: Cluster, parallel: int) -> Config:
     """Left to itself, each trial's training would ask for all that there is."""
     workers = config.workers
-    gpus = cluster.uses_gpus(workers)
+    gpus = cluster.uses_gpus(workers, start=True)
     count = workers.count or (max(sum(cluster.amounts("GPU")) // parallel, 1) if gpus else 1)
     workers = replace(workers, count=count)
     share = cluster.worker_share(workers, count * parallel, gpus)
     if parallel > 1:
-        workers = replace(workers, cpus=max(int(share["CPU"]), 1))
-        cluster.worker_share(workers, count * parallel, gpus)  # fails if they do not fit
+        workers = replace(workers, cpus=(cpus := max(int(share["CPU"]), 1)))
+        cluster.check_room(count * parallel, share | {"CPU": cpus})
     return replace(config, workers=workers, pictures=False)
 
 

@@ -17,11 +17,11 @@ _NEW_SEARCH = "choose a new --out, or discard that search with --restart"
 
 class SearchStore(LabelStore):
     command = "tune"
-    _other_files = ("config.yaml", "scenes.txt", "work", *_RESULTS)
+    _other_files = ("config.yaml", "work", *_RESULTS)
 
     def __init__(self, root: str) -> None:
         super().__init__(root)
-        self.scene_list = f"{self.root}/scenes.txt"
+        self.scene_list = self.work("scenes.txt")
 
     def work(self, name: str) -> str:
         return f"{self.root}/work/{name}"
@@ -30,10 +30,10 @@ class SearchStore(LabelStore):
         return self.work(f"trials/{number:04}/{name}")
 
     def write(self, name: str, content: bytes) -> None:
-        files.write_bytes(f"{self.root}/{name}", content)
+        self.fence.write(f"{self.root}/{name}", content)
 
     def write_scene_list(self, scenes: list[str]) -> None:
-        files.write_bytes(self.scene_list, "".join(f"{name}\n" for name in scenes).encode())
+        self.fence.write(self.scene_list, "".join(f"{name}\n" for name in scenes).encode())
 
     def has_trials(self) -> bool:
         return bool(files.list_files(f"{self.root}/trials"))
@@ -58,9 +58,9 @@ class SearchStore(LabelStore):
 
     def discard(self) -> None:
         """Keeps the boundaries and the starting labels, which vouch for themselves."""
-        if self.earlier_run():
-            for name in ("work/trials", *_RESULTS):
-                self._remove(f"{self.root}/{name}")
+        self.take_over()
+        for name in ("work/trials", *_RESULTS):
+            self._remove(f"{self.root}/{name}")
 
     def tidy(self, number: int) -> None:
         """Frees all that an ended trial wrote, but for its training curves."""
@@ -85,4 +85,4 @@ class SearchStore(LabelStore):
     def _remove(self, folder: str, keep: str | tuple[()] = ()) -> None:
         found = files.list_files(folder)
         paths = [entry.path for name, entry in found.items() if not name.startswith(keep)]
-        files.concurrently(files.remove, paths, self.root)
+        files.concurrently(self.fence.remove, paths, self.root)
