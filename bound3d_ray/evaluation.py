@@ -1,21 +1,27 @@
 """Scores the label files of a store against ground truth."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
 from bound3d_ray.arrays import Ints
+from bound3d_ray.config import load_config
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.name_lists import read_classes
-from bound3d_ray.formats.scans import SceneNames
-from bound3d_ray.formats.truth import TruthFiles, find_truth, read_truth
+from bound3d_ray.formats.scans import SceneNames, scan_at
+from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth, read_truth
 from bound3d_ray.metrics import Scores, confusions, score
-from bound3d_ray.store.files import Entry, absolute
+from bound3d_ray.scene import Axes
+from bound3d_ray.settings import ScanSettings
+from bound3d_ray.store.files import absolute, concurrently, list_files
 from bound3d_ray.store.label_store import LabelStore
 
 _THREADS = 4
+_DEFAULTS = ScanSettings()
 
 
 @dataclass(frozen=True)
@@ -25,37 +31,57 @@ class Evaluation:
     unlabelled: list[str]  # scenes that have truth but no labels, and so are not in the scores
 
 
+def stored_reading(out: str) -> dict[str, Any]:
+    """The `scans` settings that the results were made with, as the base of a config."""
+    path = f"{absolute(out)}/config.yaml"
+    return {"scans": asdict(load_config(path).scans)} if list_files(path) else {}
+
+
 def evaluate(
-    out: str, truth: str | None, classes_file: str | None, scenes: list[str] | None = None
+    out: str,
+    truth: str | Mapping[str, TruthSource] | None,
+    classes_file: str | None,
+    scenes: list[str] | None = None,
+    settings: ScanSettings = _DEFAULTS,
+    scene_list: str = "--scenes",
 ) -> Evaluation:
+    """`truth` is a path, what was found there, or None for the scans' own labels."""
     store = LabelStore(out)
     description, labels = store.description(), store.listing("labels")
     if not labels:
         raise UsageError(f"{store.root}: no labels/<scene>.parquet there")
+    given = find_truth(absolute(truth), settings) if isinstance(truth, str) else truth or {}
+    known = SceneNames(labels.keys() | given.keys())
+    chosen = list(labels) if scenes is None else known.choose(scenes, scene_list)
+    records = store.records(chosen)
+
+    def find(scene: str) -> TruthSource | str:
+        try:
+            if truth is None and scene in records:
+                return scan_at(records[scene].scan, settings)
+        except InputError as error:
+            return str(error)
+        place = truth if isinstance(truth, str) else store.root
+        return given.get(scene) or f"{place}: no ground truth for {scene}"
+
+    found = dict(zip(chosen, concurrently(find, chosen, store.root), strict=True))
     if classes_file:
         classes = read_classes(absolute(classes_file))
     elif description and description["classes_listed"]:
         classes = description["classes"]
-    else:
+    elif not (classes := classes_of(s for s in found.values() if not isinstance(s, str)) or []):
         raise UsageError("--classes is needed, to name the indices in the ground truth")
-    if truth:
-        found = find_truth(absolute(truth))
-    else:
-        records = store.records(labels)
-        found = {name: TruthFiles(Entry(record.scan, 0, "")) for name, record in records.items()}
-    chosen = (
-        list(labels) if scenes is None else SceneNames(labels | found).choose(scenes, "--scenes")
-    )
 
     def count(scene: str) -> Ints | str:
         try:
             coord, label = read_labels(store.path("labels", scene), classes)
-            if scene not in found:
-                raise InputError(f"{truth or store.root}: no ground truth for {scene}")
-            segment = read_truth(found[scene], len(label), len(classes)).segment
+            if isinstance(source := found[scene], str):
+                return source
+            segment = read_truth(source, len(label), classes).segment
         except InputError as error:
             return str(error)
-        return confusions(coord, segment, label, len(classes))
+        axes = records[scene].axes() if scene in records else Axes()
+        return confusions(axes.upright(coord), segment, label, len(classes))
 
     total, failures = np.zeros((2, len(classes) + 1, len(classes) + 1), np.int64), {}
     with ThreadPoolExecutor(_THREADS) as pool:
@@ -64,5 +90,5 @@ def evaluate(
                 failures[scene] = counted
             else:
                 total += counted
-    unlabelled = sorted(found.keys() - labels.keys()) if scenes is None else []
+    unlabelled = sorted(given.keys() - labels.keys()) if scenes is None else []
     return Evaluation(score(total, classes, len(chosen) - len(failures)), failures, unlabelled)

@@ -12,6 +12,7 @@ def setting(default: Value, description: str, **bounds: Any) -> Value:
 
 
 Units = Literal["m", "cm", "mm", "ft", "us-ft", "in"]
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937, "in": 0.0254}
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 
@@ -31,6 +32,9 @@ class ScanSettings:
     invert_poses: bool = setting(False, "Whether poses are the inverse of what the layout says")
     flip_cameras: bool = setting(
         False, "Whether a camera's y and z are the reverse of what the layout says, as in OpenGL"
+    )
+    max_poses: int = setting(
+        450, "Most poses of a scene that are read, evenly spaced, to choose keyframes from", ge=1
     )
     label_field: str | None = setting(
         None, "Field of a cloud that holds ground truth; by default `label` or the like"

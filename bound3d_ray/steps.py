@@ -4,6 +4,7 @@ The steps that need PyTorch import it themselves, so that labelling starts witho
 """
 
 import posixpath
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,13 +13,15 @@ from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config import Config, DataSettings
 from bound3d_ray.errors import UsageError
 from bound3d_ray.evaluation import evaluate
-from bound3d_ray.formats.scans import choose_scans
-from bound3d_ray.formats.truth import find_truth
+from bound3d_ray.formats.scans import choose_among, find_scans
+from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.labelling.budgets import parse_budget
 from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.labelling.summary import Summary
 from bound3d_ray.report import terminal
 from bound3d_ray.store.files import absolute, is_remote
+
+Annotated = Mapping[str, TruthSource]
 
 
 class Done(NamedTuple):
@@ -26,15 +29,17 @@ class Done(NamedTuple):
     complete: bool  # whether none failed
 
 
-def label(request: LabelRequest, config: Config) -> Done:
-    if request.truth and not request.classes:
+def label(request: LabelRequest, config: Config, truth: Annotated | None = None) -> Done:
+    """`truth` is what to score against, for a caller that has listed it."""
+    if request.truth and truth is None:
+        truth = find_truth(absolute(request.truth), config.scans)
+    if request.truth and not request.classes and not classes_of((truth or {}).values()):
         raise UsageError("--truth needs --classes, to name the indices in the ground truth")
-    annotated = set(find_truth(absolute(request.truth)) if request.truth else ())
-    plan = plan_labelling(request, config)
+    plan = plan_labelling(request, config, truth if request.truth else None)
     with terminal.scene_progress(len(plan.jobs), "Labelling") as on_scene:
         summary = run_plan(plan, config, on_scene)
     terminal.print_summary(summary, plan.run.store.root)
-    return _score(summary, request, annotated)
+    return _score(summary, request, truth or {})
 
 
 def train(labels: str, out: str, scenes: list[str], config: Config, restart: bool) -> Summary:
@@ -78,7 +83,6 @@ def run_all(config: Config, restart: bool) -> bool:
     data, request = config.data, data_request(config.data)
     scenes = below_root(data, data.predict_scenes)
     unseen = replace(request, out=f"{data.out}/predict", scenes=scenes)
-    choose_scans(unseen.scans, unseen.scenes)  # a wrong list must not wait for the training
     return label_train_predict(request, f"{data.out}/train", unseen, config, restart)
 
 
@@ -86,9 +90,15 @@ def label_train_predict(
     clicked: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
 ) -> bool:
     """Whether no scene failed. One that cannot be labelled is left out of the training."""
-    annotated = set(find_truth(absolute(unseen.truth)) if unseen.truth else ())
+    scans = find_scans(absolute(unseen.scans), config.scans)
+    choose_among(scans, unseen.scenes)  # a wrong list must not wait for the training
+    annotated: Annotated = {name: scan for name, scan in scans.items() if scan.labels}
+    if unseen.truth:
+        annotated = find_truth(absolute(unseen.truth), config.scans)
+    elif not (clicked.classes or classes_of(annotated.values())):
+        annotated = {}
     with ray_session(config.cluster):
-        labelled = label(clicked, config)
+        labelled = label(clicked, config, annotated)
         terminal.say("")
         summary = train(clicked.out, run, labelled.scenes, config, restart)
         trained = _score(summary, replace(clicked, out=run), annotated)
@@ -97,10 +107,10 @@ def label_train_predict(
     return _score(summary, unseen, annotated).complete and trained.complete and labelled.complete
 
 
-def _score(summary: Summary, request: LabelRequest, annotated: set[str]) -> Done:
+def _score(summary: Summary, request: LabelRequest, annotated: Annotated) -> Done:
     scenes, failed = sorted(summary.labelled + summary.reused), bool(summary.failures)
     if scored := [scene for scene in scenes if scene in annotated]:
-        result = evaluate(request.out, request.truth, request.classes, scored)
+        result = evaluate(request.out, annotated, request.classes, scored)
         terminal.print_evaluation(result)
         failed |= bool(result.failures)
     return Done(scenes, not failed)

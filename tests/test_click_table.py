@@ -46,7 +46,7 @@ def test_rows_may_differ_in_kind_and_keep_their_line(read):
     ("content", "cause"),
     [
         (" \n", "is empty"),
-        ("1,2,3,wall\n", "no header"),
+        ("a,b\n1,wall\n", "no header"),
         ("x,y,z,x,label\n", "two columns are named 'x'"),
         ("x,y,z,label\n1,2,3,wall\n1,two,3,wall\n", "line 3: 'two' is not a number"),
         ("x,y,z,label\n1,nan,3,wall\n", "line 2: 'nan' is not a number"),

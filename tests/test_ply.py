@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from plyfile import PlyData, PlyElement
 
 from bound3d_ray.errors import InputError
-from bound3d_ray.formats.ply import encode_cloud, read_cloud, read_truth
+from bound3d_ray.formats.fields import truth_of
+from bound3d_ray.formats.ply import encode_cloud, read_cloud, read_fields
 from bound3d_ray.scene import Cloud
 
 COORD = np.random.default_rng(0).uniform(-5, 5, (20, 3))
@@ -67,7 +68,7 @@ def test_windows_line_ends_and_no_colour(save):
 
 def test_labels_in_a_scalar_field(save):
     values = np.append(np.arange(19, dtype="f4"), np.nan)
-    truth = read_truth(save(written(xyz() | {"scalar_Label": values})))
+    truth = truth_of(read_fields(save(written(xyz() | {"scalar_Label": values}))), None, 0, 19)
     assert truth.segment.tolist() == [*range(19), -1]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats.scannet_frames import find_frame, read_capture, read_view
+from bound3d_ray.formats.capture import find_frame, read_capture
+from bound3d_ray.formats.captures.images import read_view
 from bound3d_ray.formats.scans import SceneNames, find_scans
 
 
@@ -79,13 +80,13 @@ def folder(generated, tmp_path):
 
 
 def capture_in(folder):
-    return read_capture(str(folder), list(find_scans(str(folder))["filmed"].frame_files))
+    return read_capture(find_scans(str(folder))["filmed"])
 
 
 def test_frames_come_back_as_written_in_numeric_order(folder, room):
     capture = capture_in(folder)
     assert [frame.name for frame in capture.frames] == [str(n) for n in range(16)]
-    read, original = read_view(capture, capture.frames[11]), room.view(11)
+    read, original = read_view(capture.frames[11]), room.view(11)
     np.testing.assert_allclose(read.pose, original.pose, atol=1e-6)
     np.testing.assert_array_equal(read.depth, original.depth)
     assert np.abs(read.colour.astype(int) - original.colour).mean() < 3
@@ -99,9 +100,7 @@ def test_intrinsics_follow_an_image_that_was_resized(folder):
     path = str(folder / "color/0.jpg")
     cv2.imwrite(path, cv2.resize(cv2.imread(path), (240, 180)))
     capture = capture_in(folder)
-    assert read_view(capture, capture.frames[0]).colour_camera == pytest.approx(
-        (180, 180, 119.5, 89.5)
-    )
+    assert read_view(capture.frames[0]).colour_camera == pytest.approx((180, 180, 119.5, 89.5))
 
 
 @pytest.mark.parametrize("file", ["color/0.jpg", "depth/0.png"])
@@ -111,7 +110,7 @@ def test_a_truncated_image_is_named(folder, file, share):
     (folder / file).write_bytes(data[: int(share * len(data))])
     capture = capture_in(folder)
     with pytest.raises(InputError, match=f"{file}: not a readable image"):
-        read_view(capture, capture.frames[0])
+        read_view(capture.frames[0])
 
 
 def test_a_transposed_pose_is_refused(folder):

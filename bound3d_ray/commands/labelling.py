@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bound3d_ray.commands.options import (
+    CLICKS_HELP,
     Classes,
     ConfigFile,
     Out,
@@ -22,10 +23,7 @@ app = typer.Typer()
 @app.command()
 def label(
     scans: Scans,
-    clicks: Annotated[
-        str,
-        typer.Option(help="A CSV, a folder of SCENE.csv, or a budget: per-object, 20, 0.01%, all."),
-    ],
+    clicks: Annotated[str, typer.Option(help=CLICKS_HELP)],
     out: Out,
     classes: Classes = None,
     scenes: Scenes = None,
@@ -59,10 +57,9 @@ def evaluate(
     from bound3d_ray.report import terminal
     from bound3d_ray.store.files import absolute
 
-    load_config(config, overrides or [])  # no setting changes a score, but a wrong one is an error
-    result = evaluation.evaluate(
-        out, truth, classes, read_names(absolute(scenes)) if scenes else None
-    )
+    reading = load_config(config, overrides or [], evaluation.stored_reading(out)).scans
+    names = read_names(absolute(scenes)) if scenes else None
+    result = evaluation.evaluate(out, truth, classes, names, reading, scenes or "")
     if as_json:
         rest = {"failures": result.failures, "unlabelled": result.unlabelled}
         print(json.dumps(asdict(result.scores) | rest))

@@ -4,6 +4,11 @@ from typing import Annotated
 
 import typer
 
+CLICKS_HELP = (
+    "A CSV, a folder of SCENE.csv or of CloudCompare's point lists, field:NAME, "
+    "ScanNet's points20, or a budget: per-object, 20, 0.01%, all."
+)
+
 Scans = Annotated[str, typer.Argument(help="A scan, or a folder of them.")]
 Out = Annotated[str, typer.Option(help="Folder or URI for the results.")]
 Classes = Annotated[str | None, typer.Option(help="File of class names, one a line.")]

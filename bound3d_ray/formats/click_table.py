@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from bound3d_ray.errors import InputError
+from bound3d_ray.formats.pick_list import parse_picks
 from bound3d_ray.store.files import read_text
 
 _SEPARATORS = ",;\t| "
@@ -29,15 +30,23 @@ class Click(NamedTuple):
 class Row(NamedTuple):
     line: int
     cells: dict[str, str]  # by column, in lower case; '' holds what lies beyond the header
+    is_pick: bool = False  # whether it is from a list without a header
+
+
+class NoClicksError(InputError):
+    """The file is empty, or some other kind of text."""
 
 
 def read_rows(path: str) -> list[Row]:
     lines = io.StringIO(read_text(path), newline=None).readlines()
     if not any(line.strip() for line in lines):
-        raise InputError(f"{path}: the click file is empty")
+        raise NoClicksError(f"{path}: the click file is empty")
     try:
-        start, separator, header = _find_header(path, lines)
-        return list(_rows(lines, start, separator, header))
+        if found := _find_header(path, lines):
+            return list(_rows(lines, *found))
+        if picks := parse_picks(path, lines):
+            return [Row(line, cells, is_pick=True) for line, cells in picks]
+        raise NoClicksError(f"{path}: no header line with `label` and x,y,z or index or view,u,v")
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file: {error}") from error
 
@@ -70,7 +79,7 @@ def _column_names(cells: list[str]) -> list[str]:
     return [cell.strip().strip("#/\ufeff").strip().lower() for cell in cells]
 
 
-def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]] | None:
     for number, line in enumerate(lines[:_LATEST_HEADER]):
         for separator in _SEPARATORS:
             names = _column_names(next(_split([line], separator), []))
@@ -81,7 +90,7 @@ def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]]:
                             f"{path}, line {number + 1}: two columns are named {name!r}"
                         )
                 return number, separator, names
-    raise InputError(f"{path}: no header line with `label` and x,y,z or index or view,u,v")
+    return None
 
 
 def _rows(lines: list[str], start: int, separator: str, header: list[str]) -> Iterator[Row]:

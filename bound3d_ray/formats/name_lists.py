@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 
 from bound3d_ray.errors import UsageError
+from bound3d_ray.formats.parsing import read_json
 from bound3d_ray.store.files import read_text
 
 
@@ -13,7 +14,11 @@ def class_key(name: str) -> str:
 
 
 def read_names(path: str) -> list[str]:
-    lines = (line.strip().rstrip(",;").strip('"').strip() for line in read_text(path).splitlines())
+    """Also from a list in JSON, as ShapeNet-Part's splits are."""
+    written = read_json(path) if path.lower().endswith(".json") else read_text(path).splitlines()
+    if not isinstance(written, list):
+        raise UsageError(f"{path}: not a list of names")
+    lines = (str(line).strip().rstrip(",;").strip('"').strip() for line in written)
     names = [line for line in lines if line and not line.startswith("#")]
     if not names:
         raise UsageError(f"{path}: the list is empty")

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Bytes, Ints, kernel
-from bound3d_ray.errors import InputError
-from bound3d_ray.scene import UNLABELLED, Cloud, Truth
-from bound3d_ray.store.files import read_bytes
+from bound3d_ray.formats.fields import RGB, Fields, cloud_of
+from bound3d_ray.formats.parsing import check_points, parsing, read_checked
+from bound3d_ray.scene import Cloud
 
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = dict(
@@ -22,12 +23,7 @@ _TYPES = dict(
         strict=True,
     )
 )
-_COLOUR_FIELDS = ("red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue")
-_LABEL_FIELDS = ("label", "segment", "class", "semantic", "classification")
-_INSTANCE_FIELDS = ("instance", "object")
 _LONGEST_HEADER = 1 << 20
-
-Fields = dict[str, NDArray[Any]]
 
 
 @dataclass
@@ -37,70 +33,43 @@ class _Element:
     # Each property's name and type, and for a list the type of its length.
     properties: list[tuple[str, str, str | None]] = field(default_factory=list)
 
+    def has_lists(self) -> bool:
+        return any(length for _, _, length in self.properties)
+
+    def scalars(self) -> list[tuple[str, str]]:
+        return [(name, kind) for name, kind, length in self.properties if not length]
+
 
 def read_cloud(path: str) -> Cloud:
-    fields = _read_vertices(path)
-    if not fields.keys() >= set("xyz"):
-        raise InputError(f"{path}: the vertices have no x, y and z")
-    precision = np.result_type(np.float32, *(fields[axis].dtype for axis in "xyz"))
-    return Cloud(np.stack([fields[axis] for axis in "xyz"], 1, dtype=precision), _colour(fields))
+    with parsing(path):
+        return cloud_of(read_fields(path))
 
 
-def read_truth(path: str) -> Truth:
-    fields = {name.removeprefix("scalar_"): column for name, column in _read_vertices(path).items()}
-    segment, instance = (
-        next((_indices(fields[name]) for name in names if name in fields), None)
-        for names in (_LABEL_FIELDS, _INSTANCE_FIELDS)
-    )
-    if segment is None:
-        raise InputError(f"{path}: no ground truth in it (a `label` field); name some with --truth")
-    return Truth(segment, instance)
-
-
-def encode_cloud(cloud: Cloud) -> bytes:
-    kind = "double" if cloud.coord.dtype == np.float64 else "float"
-    properties = [(kind, axis) for axis in "xyz"]
-    columns = list(cloud.coord.T)
-    if cloud.colour is not None:
-        properties += [("uchar", channel) for channel in _COLOUR_FIELDS[0].split()]
-        columns += list(cloud.colour.T)
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(cloud.coord)}"]
-    header += [f"property {kind} {name}" for kind, name in properties] + ["end_header\n"]
-    rows = np.rec.fromarrays(columns, [(name, "<" + _TYPES[kind]) for kind, name in properties])
-    return "\n".join(header).encode() + rows.tobytes()
-
-
-def _indices(column: NDArray[Any]) -> Ints:
-    return np.where(np.isfinite(column), column, np.int64(UNLABELLED)).astype(np.int64)
-
-
-def _colour(fields: Fields) -> Bytes | None:
-    names = next(
-        (group.split() for group in _COLOUR_FIELDS if fields.keys() >= {*group.split()}), None
-    )
-    if names is None:
-        return None
-    colour = np.stack([fields[name] for name in names], 1)
-    if colour.dtype == np.uint8:
-        return colour
-    values = np.nan_to_num(colour.astype(np.float32), posinf=0)
-    top = values.max()
-    scale = 255 if top <= 1 and colour.dtype.kind == "f" else 1 if top <= 255 else 1 / 257
-    return np.rint(values * scale).clip(0, 255).astype(np.uint8)
-
-
-def _read_vertices(path: str) -> Fields:
-    data = read_bytes(path)
-    try:
+def read_fields(path: str) -> Fields:
+    data = read_checked(path, _parse_header)
+    with parsing(path):
         order, elements, start = _parse_header(data)
         rows = (
             _text_rows(data, start, elements)
             if order == "="
             else _binary_rows(data, start, elements, order)
         )
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
     return {name: rows[name] for name in rows.dtype.names or ()}
+
+
+def encode_cloud(cloud: Cloud, more: Fields | None = None, comments: Sequence[str] = ()) -> bytes:
+    columns = dict(zip("xyz", cloud.coord.T, strict=True))
+    if cloud.colour is not None:
+        columns |= zip(RGB, cloud.colour.T, strict=True)
+    columns |= more or {}
+    kinds = {name: column.dtype.str[1:] for name, column in columns.items()}
+    spelling = {kind: name for name, kind in reversed(_TYPES.items())}
+    header = ["ply", "format binary_little_endian 1.0"]
+    header += [f"comment {comment.encode('unicode_escape').decode()}" for comment in comments]
+    header += [f"element vertex {len(cloud.coord)}"]
+    header += [f"property {spelling[kind]} {name}" for name, kind in kinds.items()]
+    rows = np.rec.fromarrays([*columns.values()], [(name, "<" + k) for name, k in kinds.items()])
+    return "\n".join([*header, "end_header\n"]).encode() + rows.tobytes()
 
 
 def _parse_header(data: bytes) -> tuple[str, list[_Element], int]:
@@ -130,10 +99,9 @@ def _parse_header(data: bytes) -> tuple[str, list[_Element], int]:
     if order is None:
         raise ValueError("the header names no format")
     vertex = next((element for element in elements if element.name == "vertex"), None)
-    if vertex is None or not vertex.count or not vertex.properties:
+    if vertex is None or not vertex.count or not vertex.scalars():
         raise ValueError("the file has no vertices")
-    if any(length for _, _, length in vertex.properties):
-        raise ValueError("vertices with list properties are not supported")
+    check_points(vertex.count)
     return order, [element for element in elements if element.properties], end.end()
 
 
@@ -143,34 +111,36 @@ def _truncated(element: _Element, whole: int) -> ValueError:
 
 def _binary_rows(data: bytes, start: int, elements: list[_Element], order: str) -> NDArray[Any]:
     for element in elements:
-        if any(length for _, _, length in element.properties):
+        layout = np.dtype([(name, order + kind) for name, kind in element.scalars()])
+        whole = (len(data) - start) // max(layout.itemsize, 1)
+        end, wanted = start + element.count * layout.itemsize, element.name == "vertex"
+        scalars = np.frombuffer(data, np.uint8, offset=start)
+        if element.has_lists() and whole >= element.count:
             sizes = np.array([(int(k[1]), int(n[1]) if n else 0) for _, k, n in element.properties])
-            wanted = min(element.count, len(data))
-            whole, end = _skip_lists(
-                np.frombuffer(data, np.uint8), start, wanted, sizes, order == "<"
-            )
-        else:
-            layout = np.dtype([(name, order + kind) for name, kind, _ in element.properties])
-            whole, end = (
-                (len(data) - start) // layout.itemsize,
-                start + element.count * layout.itemsize,
-            )
+            stored, scalars = scalars, np.empty((end - start) * wanted, np.uint8)
+            whole, length = _skip_lists(stored, element.count, sizes, order == "<", scalars)
+            end = start + length
         if whole < element.count:
             raise _truncated(element, whole)
-        if element.name == "vertex":
-            rows = np.frombuffer(data, layout, element.count, start)
+        if wanted:
+            rows = np.frombuffer(scalars, layout, element.count)
         start = end
     return rows
 
 
 @kernel
-def _skip_lists(data: Bytes, at: int, count: int, sizes: Ints, little: bool) -> tuple[int, int]:
-    """Walks rows of (item size, length size) properties. Returns the whole rows and their end."""
+def _skip_lists(data: Bytes, count: int, sizes: Ints, little: bool, kept: Bytes) -> tuple[int, int]:
+    """Walks rows of (item size, length size) properties, and fills `kept` with those that are
+    no lists. Returns the whole rows and their end."""
+    at = filled = 0
     for done in range(count):
         for p in range(len(sizes)):
             width, items = sizes[p, 1], int(sizes[p, 1] == 0)
-            if at + width > len(data):
+            if at + width + items * sizes[p, 0] > len(data):
                 return done, at
+            for byte in range(min(items * sizes[p, 0], len(kept) - filled)):
+                kept[filled] = data[at + byte]
+                filled += 1
             for byte in range(width):
                 value = int(data[at + (width - 1 - byte if little else byte)])
                 items = min(items << 8 | value, len(data))
@@ -178,6 +148,14 @@ def _skip_lists(data: Bytes, at: int, count: int, sizes: Ints, little: bool) -> 
         if at > len(data):
             return done, at
     return count, at
+
+
+def _without_lists(line: bytes, element: _Element) -> bytes:
+    words, kept = line.split(), list[bytes]()
+    for _, _, length in element.properties:
+        kept += [] if length else words[:1]
+        words = words[1 + (int(words[0]) if length and words else 0) :]
+    return b" ".join(kept)
 
 
 def _text_rows(data: bytes, start: int, elements: list[_Element]) -> NDArray[Any]:
@@ -190,10 +168,10 @@ def _text_rows(data: bytes, start: int, elements: list[_Element]) -> NDArray[Any
             raise _truncated(element, len(own))
         if element.name == "vertex":
             # Text may hold more digits than its declared type, as survey coordinates do.
-            layout = [
-                (name, "f8" if kind == "f4" else kind) for name, kind, _ in element.properties
-            ]
+            layout = [(name, "f8" if kind == "f4" else kind) for name, kind in element.scalars()]
             try:
+                if element.has_lists():
+                    own = [_without_lists(line, element) for line in own]
                 rows: NDArray[Any] = np.loadtxt(own, np.dtype(layout), comments=None, ndmin=1)
             except ValueError as error:
                 raise ValueError(

@@ -1,111 +1,88 @@
-"""Recognises the scenes below a path, from its listing alone."""
+"""Finds the scenes below a path, and reads their clouds."""
 
-import difflib
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections import Counter
 
 from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.formats import clouds, las
+from bound3d_ray.formats.fields import Fields, cloud_of
+from bound3d_ray.formats.layouts import DATA_SETS, list_scans, looked_for, recognise
+from bound3d_ray.formats.listing import Listing
 from bound3d_ray.formats.name_lists import read_names
-from bound3d_ray.formats.scannet_frames import SUFFIXES
-from bound3d_ray.store.files import Entry, absolute, list_files
+from bound3d_ray.formats.parsing import parsing
+from bound3d_ray.formats.scan_record import Scan
+from bound3d_ray.formats.scene_names import SceneNames
+from bound3d_ray.scene import Axes, Cloud
+from bound3d_ray.settings import METRES, ScanSettings
+from bound3d_ray.store.files import absolute
 
-_FRAME_FOLDERS = {*SUFFIXES, "intrinsic"}
-_SCANNET_MESH = "_vh_clean_2.ply"
+__all__ = ["Scan", "SceneNames", "choose_scans", "find_scans"]
 
-
-@dataclass(frozen=True)
-class Scan:
-    """A scene's files: a cloud, frames, or both."""
-
-    name: str
-    path: str  # the cloud, or the folder that holds the frames
-    clouds: list[Entry]
-    frame_files: dict[str, Entry]  # by path below the folder
-
-    def cloud(self) -> Entry | None:
-        if len(self.clouds) > 1:
-            names = ", ".join(PurePosixPath(cloud.path).name for cloud in self.clouds)
-            raise InputError(
-                f"{self.path}: several clouds lie beside the frames ({names}); keep one"
-            )
-        return self.clouds[0] if self.clouds else None
+_DEFAULTS = ScanSettings()
 
 
-def find_scans(root: str) -> dict[str, Scan]:
-    files = list_files(root)
-    if not files:
-        raise UsageError(f"{root}: no such file or folder, or it is empty")
+def find_scans(root: str, settings: ScanSettings = _DEFAULTS) -> dict[str, Scan]:
+    return scans_in(list_scans(root), settings)
+
+
+def scans_in(listing: Listing, settings: ScanSettings) -> dict[str, Scan]:
     scans: dict[str, Scan] = {}
-    for scan in recognise(root, files):
+    for scan in recognise(listing, settings):
         if scan.name in scans:
             raise UsageError(
                 f"two scans are named {scan.name!r}: {scans[scan.name].path} and {scan.path}"
             )
         scans[scan.name] = scan
-    if not scans:
-        raise UsageError(f"{root}: found no .ply file, and no folder with color/, depth/ and pose/")
-    return dict(sorted(scans.items()))
+    if scans:
+        return dict(sorted(scans.items()))
+    if not (others := other_files(listing)):
+        raise UsageError(f"{listing.root}: no such file or folder, or it is empty")
+    raise UsageError(f"{listing.root}: found no scan among {others}. Looked for:{looked_for()}")
 
 
-def choose_scans(root: str, scenes: str | None) -> tuple[dict[str, Scan], "SceneNames"]:
+def other_files(listing: Listing) -> str:
+    """Counts by suffix the files that are part of no scene."""
+    counts = Counter(clouds.suffix_of(file.path) or "other" for file in listing.left())
+    return ", ".join(f"{count:,} {suffix} file(s)" for suffix, count in counts.most_common(6))
+
+
+def choose_scans(
+    root: str, scenes: str | None, settings: ScanSettings = _DEFAULTS
+) -> tuple[dict[str, Scan], SceneNames]:
     """The scans that the file `scenes` lists, or else all; and the names of all."""
-    scans = find_scans(absolute(root))
+    return choose_among(find_scans(absolute(root), settings), scenes)
+
+
+def choose_among(scans: dict[str, Scan], scenes: str | None) -> tuple[dict[str, Scan], SceneNames]:
     names = SceneNames(scans)
     chosen = names.choose(read_names(absolute(scenes)), scenes) if scenes else scans
     return {name: scans[name] for name in chosen}, names
 
 
-def recognise(root: str, files: dict[str, Entry]) -> Iterator[Scan]:
-    frames: dict[str, dict[str, Entry]] = defaultdict(dict)
-    clouds: dict[str, dict[str, Entry]] = defaultdict(dict)
-    for relative, entry in files.items():
-        folder, _, file = relative.rpartition("/")
-        parent, _, kind = folder.rpartition("/")
-        if entry.path.lower().endswith(".ply"):
-            clouds[folder][relative[: -len(".ply")] or PurePosixPath(root).stem] = entry
-        elif kind.lower() in _FRAME_FOLDERS:
-            frames[parent][f"{kind}/{file}"] = entry
-    for folder in sorted(frames.keys() | clouds.keys()):
-        path = f"{root}/{folder}".rstrip("/")
-        name, beside = folder or PurePosixPath(root).name, list(clouds[folder].values())
-        meshes = [entry for entry in beside if entry.path.endswith(_SCANNET_MESH)]
-        own_mesh = f"{path}/{PurePosixPath(path).name}{_SCANNET_MESH}"
-        if len({file.split("/")[0].lower() for file in frames[folder]}) > 1:
-            yield Scan(name, path, meshes or beside, frames[folder])
-        elif len(meshes) == 1 and meshes[0].path == own_mesh:
-            yield Scan(name, meshes[0].path, meshes, {})
-        else:
-            yield from (Scan(own, entry.path, [entry], {}) for own, entry in clouds[folder].items())
+def scan_at(path: str, settings: ScanSettings) -> Scan:
+    """The scan that a scene's record names."""
+    for scan in recognise(list_scans(path), settings):
+        if scan.path == path:
+            return scan
+    raise InputError(f"{path}: the scan is no longer there")
 
 
-class SceneNames:
-    """Matches names as people write them: in any letter case, with either slash or the suffix."""
-
-    def __init__(self, names: Collection[str]) -> None:
-        self._names = names
-        self._folded: dict[str, list[str]] = defaultdict(list)
-        for name in names:
-            self._folded[_fold(name)].append(name)
-
-    def match(self, written: str) -> str | None:
-        if written in self._names:
-            return written
-        matches = self._folded.get(_fold(written), [])
-        return matches[0] if len(matches) == 1 else None
-
-    def choose(self, written: list[str], source: str) -> list[str]:
-        """The scenes that the list in the file `source` names."""
-        chosen = set()
-        for name in written:
-            if (match := self.match(name)) is None:
-                close = difflib.get_close_matches(name, list(self._names), 1)
-                hint = f"; did you mean {close[0]!r}?" if close else ""
-                raise UsageError(f"{source}: there is no scene {name!r}{hint}")
-            chosen.add(match)
-        return sorted(chosen)
+def read_fields(scan: Scan) -> Fields:
+    own = DATA_SETS[scan.data_set].read_fields if scan.data_set else None
+    return own(scan) if own else clouds.read_fields(scan.cloud())
 
 
-def _fold(name: str) -> str:
-    return name.replace("\\", "/").casefold().removesuffix(".ply")
+def read_scan(scan: Scan) -> Cloud:
+    """The cloud as its file has it. `scan_axes` says how to make metres with z up of it."""
+    fields = read_fields(scan)
+    with parsing(scan.clouds[0].path):
+        return cloud_of(fields)
+
+
+def scan_axes(scan: Scan, of_frames: Axes | None) -> Axes:
+    """The settings win over what the files say, and the files over metres with z up."""
+    unit, up = of_frames or Axes(up=DATA_SETS[scan.data_set].up if scan.data_set else "z")
+    if scan.settings.units:
+        unit = METRES[scan.settings.units]
+    elif scan.clouds and clouds.is_las(scan.clouds[0].path):
+        unit = las.read_unit(scan.cloud()) or unit
+    return Axes(unit, scan.settings.up or up)

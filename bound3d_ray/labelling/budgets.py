@@ -15,8 +15,20 @@ from bound3d_ray.scene import UNLABELLED, Truth
 
 @dataclass(frozen=True)
 class Budget:
-    kind: Literal["per-object", "count", "percent", "all"]
+    kind: Literal["per-object", "count", "percent", "all", "field", "listed"]
     amount: float = 0
+
+
+@dataclass(frozen=True)
+class FieldBudget(Budget):
+    """Every point that has a class in a field of its own cloud."""
+
+    field: str = ""
+
+
+@dataclass(frozen=True)
+class ListedBudget(Budget):
+    points: tuple[int, ...] = ()
 
 
 def parse_budget(text: str) -> Budget | None:
@@ -26,6 +38,8 @@ def parse_budget(text: str) -> Budget | None:
             return Budget("all")
         case "per-object":
             return Budget("per-object")
+    if field := re.fullmatch(r"(?i)field:([^/]+)", text):
+        return FieldBudget("field", field=field[1])
     if not re.fullmatch(r"\d+|(\d*[.,])?\d+ ?%", text):
         return None
     amount, in_percent = float(text.rstrip("%").replace(",", ".")), text.endswith("%")
@@ -38,8 +52,12 @@ def draw_clicks(budget: Budget, truth: Truth, usable: Bools, seed: int, scene: s
     """Rows of the scan, uniformly among the `usable` ones that have a class."""
     known = np.flatnonzero((truth.segment != UNLABELLED) & usable)
     random = np.random.default_rng([seed, zlib.crc32(scene.encode())])
+    if isinstance(budget, ListedBudget):
+        if stray := [point for point in budget.points if not 0 <= point < len(usable)]:
+            raise InputError(f"point {stray[0]:,} is listed, but the scan has {len(usable):,}")
+        return np.intersect1d(known, np.array(budget.points, int))
     match budget.kind:
-        case "all":
+        case "all" | "field":
             return known
         case "per-object":
             if truth.instance is None:

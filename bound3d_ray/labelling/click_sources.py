@@ -1,93 +1,110 @@
 """Finds each scene's clicks: in a folder, in one table, or by a budget."""
 
-import difflib
+import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats.click_table import Row, parse_click, read_rows
-from bound3d_ray.formats.name_lists import class_key
+from bound3d_ray.formats.click_table import Row, read_rows
+from bound3d_ray.formats.datasets.scannet_points import is_point_list, read_point_lists
 from bound3d_ray.formats.scans import Scan, SceneNames
-from bound3d_ray.formats.truth import TruthFiles, find_truth
-from bound3d_ray.labelling.budgets import Budget, parse_budget
-from bound3d_ray.labelling.jobs import DrawnClicks, Failure, GivenClicks
-from bound3d_ray.store.files import Entry, absolute, concurrently, list_files
+from bound3d_ray.formats.truth import TruthSource, classes_of
+from bound3d_ray.labelling.budgets import Budget, FieldBudget, ListedBudget, parse_budget
+from bound3d_ray.labelling.click_files import ClassFiles, Located, OwnFile, TableRows
+from bound3d_ray.labelling.jobs import DrawnClicks, Failure
+from bound3d_ray.store.files import Entry, absolute, list_files
 
-Reader = Callable[[str], GivenClicks | DrawnClicks]
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".asc")  # where a scene has several, the first wins
 
 
 class ClickSource:
     def __init__(self, names: SceneNames, classes: list[str] | None) -> None:
-        self._names, self._classes = names, classes
-        self._spelling = {class_key(name): name for name in classes or ()}
+        self._names = names
+        self.classes = classes  # those listed; after a budget, perhaps a data set's own
         self.notes: list[str] = []
 
-    def gather(
-        self, source: str, scans: Mapping[str, Scan], truth: str | None
-    ) -> dict[str, GivenClicks | DrawnClicks | Failure]:
+    def locate(
+        self, source: str, scans: Mapping[str, Scan], truth: Mapping[str, TruthSource] | None
+    ) -> dict[str, Located]:
+        """It reads no file but a lone one. `read_clicks` makes clicks of what it returns."""
         if budget := parse_budget(source):
-            read = self._from_truth(budget, scans, truth)
-        elif not (files := list_files(source := absolute(source))):
+            return self._from_truth(dict.fromkeys(scans, budget), scans, truth, source)
+        if not (files := list_files(source := absolute(source))):
             raise UsageError(
                 f"{source}: no click file there, nor a budget such as per-object or 20"
             )
-        elif "" in files:
-            read = self._from_table(source, list(scans))
-        else:
-            read = self._from_folder(source, files)
+        if "" not in files:
+            return self._from_folder(source, files, list(scans))
+        if files[""].size and is_point_list(source):
+            lists = read_point_lists(source).items()
+            budgets = {self._names.match(n): ListedBudget("listed", points=own) for n, own in lists}
+            return self._from_truth(budgets, scans, truth, source)
+        return self._from_table(source, list(scans))
 
-        def attempt(scene: str) -> GivenClicks | DrawnClicks | Failure:
-            try:
-                return read(scene)
-            except InputError as error:
-                return Failure(str(error))
-
-        return dict(zip(scans, concurrently(attempt, scans, source), strict=True))
-
-    def _from_truth(self, budget: Budget, scans: Mapping[str, Scan], root: str | None) -> Reader:
-        if (classes := self._classes) is None:
+    def _from_truth(
+        self,
+        budgets: Mapping[str, Budget] | Mapping[str | None, Budget],
+        scans: Mapping[str, Scan],
+        truth: Mapping[str, TruthSource] | None,
+        source: str,
+    ) -> dict[str, Located]:
+        is_field = any(isinstance(budget, FieldBudget) for budget in budgets.values())
+        found = scans if truth is None or is_field else truth
+        classes = self.classes = self.classes or classes_of(found.values())
+        if classes is None:
             raise UsageError("a budget needs --classes, to name the indices in the ground truth")
-        found = find_truth(absolute(root)) if root else {}
 
-        def read(scene: str) -> DrawnClicks:
-            if scene in found:
-                return DrawnClicks(budget, found[scene], classes)
-            if not root and (cloud := scans[scene].cloud()):
-                return DrawnClicks(budget, TruthFiles(cloud), classes)
-            raise InputError(
-                f"{root or scans[scene].path}: no ground truth for {scene} to click on"
-            )
+        def locate(scene: str) -> Located:
+            if scene not in budgets:
+                return Failure(f"{source}: no clicks for {scene}")
+            if scene not in found:
+                return Failure(f"{scans[scene].path}: --truth has no ground truth for {scene}")
+            return DrawnClicks(budgets[scene], found[scene], classes)
 
-        return read
+        return {scene: locate(scene) for scene in scans}
 
-    def _from_folder(self, folder: str, files: Mapping[str, Entry]) -> Reader:
-        by_scene: dict[str | None, list[str]] = defaultdict(list)
+    def _from_folder(
+        self, folder: str, files: Mapping[str, Entry], scenes: list[str]
+    ) -> dict[str, Located]:
+        own: dict[str, list[tuple[int, Entry]]] = defaultdict(list)
+        by_class: dict[str, list[Entry]] = defaultdict(list)
+        unmatched = []
         for relative, entry in files.items():
-            if relative.lower().endswith(".csv"):
-                by_scene[self._names.match(relative[: -len(".csv")])].append(entry.path)
-        if unmatched := by_scene.pop(None, None):
-            self.notes.append(
-                f"{len(unmatched)} click file(s) match no scan, such as {unmatched[0]}"
-            )
+            stem, suffix = posixpath.splitext(relative)
+            if suffix.lower() not in _SUFFIXES:
+                continue
+            if scene := self._names.match(stem):
+                own[scene].append((_SUFFIXES.index(suffix.lower()), entry))
+            elif scene := self._names.match(posixpath.dirname(stem)):
+                by_class[scene].append(entry)
+            else:
+                unmatched.append(entry)
+        if len(scenes) == 1 and scenes[0] not in own.keys() | by_class.keys():
+            beside = [entry for entry in unmatched if posixpath.dirname(entry.path) == folder]
+            return {scenes[0]: ClassFiles(scenes[0], folder, beside, self.classes, True)}
+        if tables := [entry.path for entry in unmatched if entry.path.lower().endswith(".csv")]:
+            self.notes.append(f"{len(tables)} click file(s) match no scan, such as {tables[0]}")
 
-        def read(scene: str) -> GivenClicks:
-            match by_scene.get(scene, []):
+        def locate(scene: str) -> Located:
+            if scene in by_class and scene not in own:
+                return ClassFiles(scene, folder, by_class[scene], self.classes, False)
+            match [entry for rank, entry in own[scene] if rank == min(own[scene])[0]]:
                 case []:
-                    raise InputError(f"{folder}/{scene}.csv: no such click file")
-                case [path]:
-                    return self._parse(path, read_rows(path), scene)
+                    return Failure(f"{folder}/{scene}.csv: no such click file")
+                case [file]:
+                    return OwnFile(scene, file, self.classes)
                 case several:
-                    raise InputError(f"{' and '.join(several)}: two click files for one scene")
+                    paths = " and ".join(entry.path for entry in several)
+                    return Failure(f"{paths}: two click files for one scene")
 
-        return read
+        return {scene: locate(scene) for scene in scenes}
 
-    def _from_table(self, path: str, scenes: list[str]) -> Reader:
+    def _from_table(self, path: str, scenes: list[str]) -> dict[str, Located]:
         by_scene: dict[str | None, list[Row]] = defaultdict(list)
-        problem = None
         try:
             rows = read_rows(path)
         except InputError as error:
-            rows, problem = [], str(error)
+            return dict.fromkeys(scenes, Failure(str(error)))
         for row in rows:
             if written := row.cells.get("scene"):
                 by_scene[self._names.match(written)].append(row)
@@ -102,26 +119,4 @@ class ClickSource:
             self.notes.append(
                 f"{path}: {len(unmatched)} click(s) match no scan, such as {name!r} on line {line}"
             )
-
-        def read(scene: str) -> GivenClicks:
-            if problem:
-                raise InputError(problem)
-            return self._parse(path, by_scene.get(scene, []), scene)
-
-        return read
-
-    def _parse(self, path: str, rows: list[Row], scene: str) -> GivenClicks:
-        if not rows:
-            raise InputError(f"{path}: no clicks for {scene}")
-        clicks = []
-        for row in rows:
-            click = parse_click(path, row)
-            key = class_key(click.label)
-            if key and self._classes is not None and key not in self._spelling:
-                close = difflib.get_close_matches(key, self._classes, 1)
-                hint = f"; did you mean {close[0]!r}?" if close else ""
-                raise InputError(
-                    f"{path}, line {row.line}: {click.label!r} is not in --classes{hint}"
-                )
-            clicks.append(click._replace(label=self._spelling.get(key, key)))
-        return GivenClicks(path, clicks)
+        return {scene: TableRows(scene, path, by_scene[scene], self.classes) for scene in scenes}

@@ -2,14 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
-from bound3d_ray.formats.truth import TruthFiles
+from bound3d_ray.formats.truth import TruthSource
 from bound3d_ray.labelling.budgets import Budget
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import LabelStore
@@ -19,13 +19,22 @@ from bound3d_ray.store.label_store import LabelStore
 class GivenClicks:
     file: str
     clicks: list[Click]
+    places: Sequence[str] = ()  # for clicks from several files, whose `line` is an index into this
+
+    def place(self, line: int) -> str:
+        return self.places[line] if self.places else f"{self.file}, line {line}"
 
 
 @dataclass(frozen=True)
 class DrawnClicks:
     budget: Budget
-    truth: TruthFiles
+    truth: TruthSource
     classes: list[str]
+
+
+def views_in(clicks: GivenClicks | DrawnClicks | None) -> set[str]:
+    given = clicks.clicks if isinstance(clicks, GivenClicks) else []
+    return {click.pixel[0] for click in given if click.pixel}
 
 
 @dataclass(frozen=True)

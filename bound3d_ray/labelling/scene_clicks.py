@@ -1,15 +1,18 @@
 """A scene's clicks as rows of its scan, whether they were given or are drawn."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from bound3d_ray.errors import InputError
+from bound3d_ray.errors import InputError, naming
+from bound3d_ray.formats.captures.frames import Frame
+from bound3d_ray.formats.captures.images import read_view, undistorted_pixel
 from bound3d_ray.formats.click_table import Click
-from bound3d_ray.formats.scannet_frames import read_view
+from bound3d_ray.formats.scans import Scan
 from bound3d_ray.formats.truth import read_truth
 from bound3d_ray.geometry.nodes import Nodes
-from bound3d_ray.labelling.budgets import draw_clicks
+from bound3d_ray.labelling.budgets import FieldBudget, draw_clicks
 from bound3d_ray.labelling.jobs import DrawnClicks, GivenClicks
 from bound3d_ray.labelling.placement import (
     PlacedClicks,
@@ -18,27 +21,38 @@ from bound3d_ray.labelling.placement import (
     number_classes,
     place_clicks,
 )
-from bound3d_ray.labelling.view_steps import ViewPlan
-from bound3d_ray.scene import View
+from bound3d_ray.labelling.scan_loading import LoadedScan
+from bound3d_ray.labelling.view_steps import Keyframes
+from bound3d_ray.scene import UNLABELLED, View
+from bound3d_ray.settings import Settings
 
 _MOST_NAMED = 5
+_SHIFTED = 1000  # metres; CloudCompare shifts only coordinates that are far larger than a room
 
 
-def place_given(
-    given: GivenClicks, nodes: Nodes, views: ViewPlan | None, snap_distance: float
+def place_on_scan(
+    clicks: GivenClicks | DrawnClicks,
+    scene: str,
+    scan: LoadedScan,
+    keyframes: Keyframes | None,
+    settings: Settings,
 ) -> tuple[PlacedClicks, list[str]]:
     """The usable clicks, and a note on each of the others."""
-    frames = {frame.name: frame for frame in views.capture.frames} if views else {}
+    if isinstance(clicks, DrawnClicks):
+        return _place_drawn(clicks, scan.nodes, settings.seed, scene), []
+    return _place_given(clicks, scan, keyframes, settings.clicks.snap_distance)
 
+
+def _place_given(
+    given: GivenClicks, scan: LoadedScan, keyframes: Keyframes | None, snap_distance: float
+) -> tuple[PlacedClicks, list[str]]:
     @lru_cache(1)
-    def view_of(written: str) -> View:
-        if views is None:
+    def view_of(written: str) -> tuple[Frame, View]:
+        if keyframes is None:
             raise UnusableClickError("it names a pixel, but the scene has no frames")
-        if (name := views.frame_of_view[written]) is None:
-            raise UnusableClickError(f"there is no single view {written!r}")
-        if name not in frames:
-            raise UnusableClickError(f"view {name} has lost its pose")
-        return read_view(views.capture, frames[name])
+        if isinstance(frame := keyframes.capture.clicked[written], str):
+            raise UnusableClickError(frame)
+        return frame, read_view(frame._replace(pose=scan.axes.upright_pose(frame.pose)))
 
     left_out, located = {}, list[Click]()
     for click in sorted(given.clicks, key=lambda click: click.pixel or ()):
@@ -46,26 +60,46 @@ def place_given(
             if not click.label:
                 raise UnusableClickError("it has no label")
             if click.pixel:
-                x, y, z = lift_pixel(view_of(click.pixel[0]), *click.pixel[1:])
-                located.append(click._replace(position=(x, y, z)))
-            else:
-                located.append(click)
+                frame, view = view_of(click.pixel[0])
+                x, y, z = lift_pixel(view, *undistorted_pixel(frame, view, *click.pixel[1:]))
+            elif click.position:
+                x, y, z = scan.axes.upright(np.array([click.position]))[0]
+            located.append(click._replace(position=(x, y, z)) if click.point is None else click)
         except UnusableClickError as error:
             left_out[click.line] = str(error)
-    placed, unplaced = place_clicks(nodes, located, snap_distance)
-    reasons = sorted((left_out | unplaced).items())
+    placed, unplaced = place_clicks(scan.nodes, located, snap_distance)
+    reasons = [(given.place(line), why) for line, why in sorted((left_out | unplaced).items())]
     if not len(placed.points):
-        named = "; ".join(f"line {line}: {reason}" for line, reason in reasons[:_MOST_NAMED])
-        raise InputError(f"{given.file}: no usable click ({named})")
-    return placed, [f"{given.file}, line {line}: click left out: {why}" for line, why in reasons]
+        named = "; ".join(
+            f"{place.removeprefix(f'{given.file}, ')}: {why}"
+            for place, why in reasons[:_MOST_NAMED]
+        )
+        raise InputError(
+            f"{given.file}: no usable click ({named}){_shift_hint(located, scan.nodes)}"
+        )
+    return placed, [f"{place}: click left out: {why}" for place, why in reasons]
 
 
-def place_drawn(drawn: DrawnClicks, nodes: Nodes, seed: int, scene: str) -> PlacedClicks:
-    truth = read_truth(drawn.truth, len(nodes.points), len(drawn.classes))
-    try:
+def _shift_hint(clicks: list[Click], nodes: Nodes) -> str:
+    positions = [click.position for click in clicks if click.position]
+    apart = np.abs(np.median(positions, 0) - nodes.origin).max() if positions else 0
+    hint = f"; they lie {apart:,.0f} m from the scan, so was CloudCompare's global shift left in?"
+    return hint if apart > _SHIFTED else ""
+
+
+def _place_drawn(drawn: DrawnClicks, nodes: Nodes, seed: int, scene: str) -> PlacedClicks:
+    source, is_zero_unsure = drawn.truth, False
+    if isinstance(drawn.budget, FieldBudget) and isinstance(source, Scan):
+        source = replace(source, settings=replace(source.settings, label_field=drawn.budget.field))
+        is_zero_unsure = source.settings.first_label is None
+    truth = read_truth(source, len(nodes.points), drawn.classes)
+    with naming(source.path):
+        if is_zero_unsure and UNLABELLED not in truth.segment and np.mean(truth.segment == 0) > 0.5:
+            raise InputError(
+                f"most points would be {drawn.classes[0]!r}, and none unlabelled; if their value "
+                "means no label, --set scans.first_label to the value of the first class"
+            )
         points = draw_clicks(drawn.budget, truth, nodes.node_of_point >= 0, seed, scene)
         if not len(points):
             raise InputError("no annotated point to click on")
-    except InputError as error:
-        raise InputError(f"{drawn.truth.segment.path}: {error}") from error
     return number_classes(points, np.array(drawn.classes, object)[truth.segment[points]].tolist())

@@ -1,27 +1,24 @@
 """A scene's files as arrays: its cloud, thinned, with its clicks placed on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from bound3d_ray.boundaries.edges import EdgeView
 from bound3d_ray.boundaries.find import Boundaries
-from bound3d_ray.errors import InputError, naming
-from bound3d_ray.formats.ply import read_cloud
-from bound3d_ray.geometry.nodes import Nodes, thin
-from bound3d_ray.labelling.fusion import fuse
+from bound3d_ray.geometry.nodes import Nodes
 from bound3d_ray.labelling.jobs import DrawnClicks, Run, SceneJob, Stopwatch
 from bound3d_ray.labelling.placement import PlacedClicks
-from bound3d_ray.labelling.scene_clicks import place_drawn, place_given
-from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, boundary_key
+from bound3d_ray.labelling.scan_loading import ScanLoader
+from bound3d_ray.labelling.scene_clicks import place_on_scan
+from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, boundary_key, find_batch_edges
 from bound3d_ray.scene import Cloud
-from bound3d_ray.store.label_store import SceneRecord, StoredBoundaries
+from bound3d_ray.store.label_store import SceneRecord
 
 
 class ReadScene(NamedTuple):
     record: SceneRecord  # as far as it is known before any label
-    cloud: Cloud
+    cloud: Cloud  # in the scan's own units and axes
     is_fused: bool
     nodes: Nodes
     edges: list[EdgeView]
@@ -34,62 +31,31 @@ class ReadScene(NamedTuple):
 def read_scene(
     job: SceneJob, run: Run, views: ViewPlan | None, batches: Sequence[EdgeBatch]
 ) -> ReadScene:
-    name, settings, store = job.scan.name, run.settings, run.store
+    scan, settings, keyframes = job.scan, run.settings, views.keyframes if views else None
     watch = Stopwatch(views.seconds if views else {}, *(batch.seconds for batch in batches))
-    edges = [view for batch in batches for view in batch.views]
     key = views.boundary_key if views else boundary_key(job, settings, [])
     with watch("read"):
-        stored = store.read_boundaries(name, key) if job.has_boundaries else None
-    if views and views.boundaries_stored and not stored:
-        raise InputError(f"{store.path('boundaries', name)}: changed during the run; run again")
-    cloud = _cloud(job, run, stored, edges, watch)
-    with watch("graph"), naming(job.scan.path):
-        nodes = thin(*cloud, settings.cloud.voxel)
+        may_fit = views.boundaries_stored if views else job.has_boundaries
+        stored = run.store.read_boundaries(scan.name, key) if may_fit else None
+    needs_views = keyframes and not (stored and keyframes.shape_boundaries)
+    if keyframes and keyframes.capture.frames and needs_views and not batches:
+        # Either the stored boundaries proved damaged, or clicked frames have yet to be checked.
+        with watch("views"):
+            batches = [find_batch_edges(keyframes.whole(), settings.views)]
+    loader = ScanLoader(scan, keyframes, batches, settings, watch)
+    loaded = loader.load(stored.fused if stored else None)
     with watch("propagation"):
-        if isinstance(job.clicks, DrawnClicks):
-            clicks, notes = place_drawn(job.clicks, nodes, settings.seed, name), list[str]()
-        else:
-            clicks, notes = place_given(job.clicks, nodes, views, settings.clicks.snap_distance)
-    skipped = int(np.count_nonzero(nodes.node_of_point < 0))
-    record = SceneRecord(
-        scene=name,
-        fingerprint=job.fingerprint,
-        scan=job.scan.path,
-        points=len(cloud.coord),
-        skipped_points=skipped,
+        clicks, notes = place_on_scan(job.clicks, scan.name, loaded, keyframes, settings)
+    record = loader.record(job.fingerprint, loaded.nodes, loaded.axes, loaded.verdict)
+    record = replace(
+        record,
         clicks=len(clicks.points),
-        keyframes=len(views.capture.frames) if views else 0,
-        lost_frames=len(views.capture.lost) if views else 0,
         reused_boundaries=stored is not None,
-        notes=passed_over(skipped, views) + notes,
-        seconds=watch.seconds,
+        notes=record.notes + notes,
     )
     spreads = not (isinstance(job.clicks, DrawnClicks) and job.clicks.budget.kind == "all")
+    edges = loaded.edges if keyframes and keyframes.shape_boundaries else []
     boundaries = stored.boundaries if stored else None
     return ReadScene(
-        record, cloud, not job.scan.cloud(), nodes, edges, key, boundaries, clicks, spreads
+        record, loaded.cloud, not scan.clouds, loaded.nodes, edges, key, boundaries, clicks, spreads
     )
-
-
-def _cloud(
-    job: SceneJob,
-    run: Run,
-    stored: StoredBoundaries | None,
-    edges: list[EdgeView],
-    watch: Stopwatch,
-) -> Cloud:
-    if file := job.scan.cloud():
-        with watch("read"):
-            return read_cloud(file.path)
-    if stored and stored.fused:
-        return stored.fused
-    with watch("fusion"), naming(job.scan.path):
-        return fuse(edges, run.settings.views.fusion_voxel)
-
-
-def passed_over(points: int, views: ViewPlan | None) -> list[str]:
-    counts = {"point(s) without a finite position near the scan": points}
-    if views:
-        counts["frame(s) with a lost pose"] = len(views.capture.lost)
-        counts["pose(s) without images"] = len(views.capture.imageless)
-    return [f"passed over {count:,} {what}" for what, count in counts.items() if count]

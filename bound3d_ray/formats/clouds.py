@@ -1,0 +1,36 @@
+"""A cloud in one file, of whichever format its suffix names."""
+
+import posixpath
+from collections.abc import Callable
+
+from bound3d_ray.formats import e57, las, npy, pcd, ply, xyz
+from bound3d_ray.formats.fields import Fields
+from bound3d_ray.store.files import Entry
+
+# These suffixes always mean a cloud.
+SURE: dict[str, Callable[[Entry], Fields]] = {
+    ".ply": lambda file: ply.read_fields(file.path),
+    **dict.fromkeys(las.SUFFIXES, las.read_fields),
+    ".e57": e57.read_fields,
+    ".pcd": pcd.read_fields,
+    **dict.fromkeys((".xyz", ".xyzrgb", ".xyzn", ".pts"), xyz.read_fields),
+}
+# Other files have these too, so the first bytes decide.
+UNSURE = {".txt": xyz, ".csv": xyz, ".asc": xyz, ".npy": npy, ".npz": npy}
+
+
+def suffix_of(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+def read_fields(file: Entry) -> Fields:
+    suffix = suffix_of(file.path)
+    return SURE[suffix](file) if suffix in SURE else UNSURE[suffix].read_fields(file)
+
+
+def looks_like_cloud(file: Entry) -> bool:
+    return UNSURE[suffix_of(file.path)].looks_like_cloud(file)
+
+
+def is_las(path: str) -> bool:
+    return suffix_of(path) in las.SUFFIXES

@@ -1,0 +1,1 @@
+"""Benchmarks as they are published, with their classes and annotations."""

@@ -1,0 +1,72 @@
+"""Every layout that is recognised, and the order in which they claim files."""
+
+import posixpath
+from dataclasses import replace
+
+from bound3d_ray.formats import clouds
+from bound3d_ray.formats.captures import (
+    arkit,
+    manifest,
+    nerfstudio,
+    redwood,
+    replica,
+    scannet_export,
+    sens,
+    stanford,
+    threedmatch,
+    tum,
+)
+from bound3d_ray.formats.datasets import pointcept, s3dis, scannet, shapenet
+from bound3d_ray.formats.listing import Listing
+from bound3d_ray.formats.scan_record import Scan
+from bound3d_ray.settings import ScanSettings
+from bound3d_ray.store.files import concurrently, list_files
+
+_FILMED = (manifest, scannet_export, nerfstudio, tum, redwood, threedmatch, replica, arkit, sens)
+CAPTURES = {own.name: own for own in (module.LAYOUT for module in (*_FILMED, stanford))}
+DATA_SETS = {
+    own.name: own for module in (scannet, s3dis, pointcept, shapenet) for own in module.DATA_SETS
+}
+
+
+def list_scans(root: str) -> Listing:
+    """Naming the file that describes a capture is naming its folder."""
+    folder, name = posixpath.split(root)
+    describes = name.lower() in (*manifest.FILES, nerfstudio.FILE) and list_files(root)
+    root = folder if describes else root
+    return Listing(root, list_files(root))
+
+
+def recognise(listing: Listing, settings: ScanSettings) -> list[Scan]:
+    finders = [module.find for module in _FILMED] + [scannet_export.find_incomplete]
+    finders += [scannet.find, s3dis.find, pointcept.find, shapenet.find]
+    scans = [scan for find in finders for scan in find(listing)]
+    scans = stanford.with_views(listing, scans)
+    scans = [scannet.with_labels(listing, scan) for scan in scans + _lone_clouds(listing)]
+    return [replace(scan, settings=settings) for scan in scans]
+
+
+def looked_for() -> str:
+    suffixes = " ".join([*clouds.SURE, *clouds.UNSURE])
+    lines = [f"Clouds: {suffixes}"]
+    lines += [f"{own.name}: {own.looks_for}" for own in CAPTURES.values()]
+    lines += [f"{own.name}: {own.looks_for}" for own in DATA_SETS.values() if own.looks_for]
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def _lone_clouds(listing: Listing) -> list[Scan]:
+    files = listing.left(*clouds.SURE)
+    stems = {posixpath.splitext(file.path)[0] for file in files}
+    unsure = [
+        file
+        for file in listing.left(*clouds.UNSURE)
+        if posixpath.splitext(file.path)[0] not in stems  # or it is that cloud's clicks or labels
+        and posixpath.basename(file.path) not in ("segment.npy", "instance.npy")
+        and not listing.is_in_scene(file.path)
+    ]
+    if not listing.is_one_file:
+        verdicts = concurrently(clouds.looks_like_cloud, unsure, listing.root)
+        unsure = [file for file, is_cloud in zip(unsure, verdicts, strict=True) if is_cloud]
+    return [
+        Scan(listing.name(file.path), file.path, [file]) for file in listing.take(files + unsure)
+    ]

@@ -1,0 +1,70 @@
+"""Matches scene names as people and data sets write them."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+
+from bound3d_ray.errors import UsageError
+from bound3d_ray.formats.clouds import SURE
+
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, SURE))})$")
+# ScanNet's, S3DIS's and ShapeNet's names mean the same scene below any folder.
+_OWN_NAME = re.compile(r"(?:^|/)(scene\d{4}_\d\d|area_\d[/_]\w+|\d{8}/\w+)(?:_vh_clean_2)?$")
+_OFFICIAL_SPLIT = re.compile(r"(scannetv\d_\w+\.txt|shuffled_\w+_file_list\.json)$")
+
+
+class SceneNames:
+    """In any letter case, with either slash, with or without a cloud's suffix."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = names
+        self.notes: list[str] = []
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings = defaultdict(list)
+        for name in self._names:
+            for key in _keys(name):
+                spellings[key].append(name)
+        return spellings
+
+    def match(self, written: str) -> str | None:
+        if written in self._names:
+            return written
+        matches = next(filter(None, map(self._spellings.get, _keys(written))), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def choose(self, written: list[str], source: str) -> list[str]:
+        """The scenes that the list in the file `source` names, singly or by their folder."""
+        chosen, absent = set[str](), list[str]()
+        for name in written:
+            if match := self.match(name):
+                chosen.add(match)
+            elif _OFFICIAL_SPLIT.search(source):  # few people download every scene
+                absent.append(name)
+            else:
+                chosen.update(self._below(name, source))
+        if absent and not chosen:
+            raise UsageError(f"{source}: none of its scenes is there, such as {absent[0]!r}")
+        if absent:
+            self.notes.append(f"{source}: {len(absent):,} scene(s) are not there, as {absent[0]}")
+        return sorted(chosen)
+
+    def _below(self, folder: str, source: str) -> list[str]:
+        part = f"/{_fold(folder).strip('/')}/"
+        if below := [name for name in self._names if part in f"/{_fold(name)}"]:
+            return below
+        close = difflib.get_close_matches(folder, list(self._names), 1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        raise UsageError(f"{source}: there is no scene {folder!r}{hint}")
+
+
+def _fold(name: str) -> str:
+    return _SUFFIX.sub("", name.replace("\\", "/").casefold())
+
+
+def _keys(name: str) -> list[str]:
+    own = _OWN_NAME.search(folded := _fold(name))
+    return [folded, f"/{own[1].replace('/', '_')}"] if own else [folded]

@@ -1,0 +1,118 @@
+"""Names the likely cause where views do not line up, by trying the usual mistakes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bound3d_ray.formats.captures.frames import FLIP, inverse
+from bound3d_ray.formats.scans import Scan
+from bound3d_ray.geometry.nodes import Nodes
+from bound3d_ray.labelling.alignment import REACH, Alignment, Sketch, measure, spread_out
+from bound3d_ray.scene import Axes
+
+_DEPTH_SCALES = (1, 100, 256, 512, 1000, 4000, 5000, 6553.5, 10000)  # values to a metre
+_TRIED_VIEWS = 16
+_FEWEST_AGREEING = 100
+# Shares. Sensor frames that fit their mesh land at 0.98 and see through 0.01.
+_LEAST_LANDED, _LEAST_VISIBLE = 0.5, 0.4
+_DOUBTFUL, _MOST_SEEN_THROUGH = 0.05, 0.15
+
+
+class Verdict(NamedTuple):
+    alignment: Alignment | None = None  # None where no view has depth
+    problem: str | None = None  # why the views must not be used
+    doubt: str | None = None
+
+
+def check_views(
+    scan: Scan, sketches: Sequence[Sketch], depth_scale: float, axes: Axes, nodes: Nodes | None
+) -> Verdict:
+    """The sketches' poses are as the scan has them, and the nodes are upright."""
+
+    def measured(views: Sequence[Sketch]) -> Alignment:
+        return measure([own._replace(pose=axes.upright_pose(own.pose)) for own in views], nodes)
+
+    if not (views := spread_out(sketches)):
+        return Verdict()
+    alignment = measured(views)
+    share, fits = alignment.seen_through(), _fits(alignment)
+    # Depth that is too short hides everything instead; but so do the walls of many rooms.
+    is_hidden = alignment.agreeing < _LEAST_VISIBLE * alignment.hidden
+    if fits and share <= _DOUBTFUL and not is_hidden:
+        return Verdict(alignment)
+    some = spread_out(views, _TRIED_VIEWS)
+    trials = [(measured(own), remedy) for remedy, own in _remedies(scan, some, depth_scale)]
+    least = max(measured(some).agreeing, _FEWEST_AGREEING)
+    better = [
+        (own.agreeing, remedy)
+        for own, remedy in trials
+        if _fits(own) and own.seen_through() < max(share / 3, _DOUBTFUL * (is_hidden or not fits))
+    ]
+    cause = max(better)[1] if better and max(better)[0] > least else None
+    if fits and share <= _DOUBTFUL and not cause:
+        return Verdict(alignment)
+    finding = f"they see through {share:.0%} of the points in plain view"
+    if nodes is None:
+        finding = f"the views do not line up with each other: {finding}"
+        if cause:
+            return Verdict(alignment, f"{finding}. Likely cause: {cause}")
+        # People who walk by also make views disagree, so it takes a cause to refuse them.
+        doubt = f"{finding}; check the poses, unless things moved"
+        return Verdict(alignment, doubt=None if fits else doubt)
+    finding = f"with the cloud: {describe(alignment)}, and {finding}"
+    if fits and not cause:
+        return Verdict(alignment, doubt=f"the views line up poorly {finding}; check the poses")
+    return Verdict(
+        alignment,
+        f"the views do not line up {finding}. Likely cause: {cause or _moved(scan)}. "
+        "To label from the cloud alone, --set views.use_edges=false",
+    )
+
+
+def _fits(own: Alignment) -> bool:
+    # Most depth misses a sparse or partial cloud, whose own points still lie on the depth.
+    is_confirmed = own.agreeing > max(_FEWEST_AGREEING, _LEAST_VISIBLE * own.hidden)
+    has_landed = own.landed is None or own.landed >= _LEAST_LANDED
+    return own.seen_through() <= (_MOST_SEEN_THROUGH if has_landed else _DOUBTFUL) and (
+        has_landed or is_confirmed
+    )
+
+
+def describe(alignment: Alignment) -> str:
+    if alignment.distance is None:
+        return f"{1 - alignment.seen_through():.0%} of their depth agrees"
+    over = "over " * (alignment.distance > REACH - 1e-6)
+    return f"their depth lands {over}{100 * alignment.distance:.1f} cm from it in the median"
+
+
+def _remedies(scan: Scan, views: list[Sketch], scale: float) -> Iterator[tuple[str, list[Sketch]]]:
+    invert = f"scans.invert_poses={str(not scan.settings.invert_poses).lower()}"
+    flip = f"scans.flip_cameras={str(not scan.settings.flip_cameras).lower()}"
+    before = FLIP if scan.settings.flip_cameras else FLIP @ FLIP
+    inverted = [own._replace(pose=inverse(own.pose @ before) @ before) for own in views]
+    yield f"the poses are inverted; --set {invert}", inverted
+    for cause, tried in (
+        (
+            f"the cameras' y and z axes are reversed, as between OpenGL and OpenCV; --set {flip}",
+            views,
+        ),
+        (
+            f"the poses are inverted and their cameras flipped; --set {invert} --set {flip}",
+            inverted,
+        ),
+    ):
+        yield cause, [own._replace(pose=own.pose @ FLIP) for own in tried]
+    for other in _DEPTH_SCALES:
+        if other != scale:
+            yield (
+                f"the depth scale is {other} to a metre, not {scale:g}; "
+                f"--set scans.depth_scale={other}",
+                [own._replace(depth=own.depth * (scale / other)) for own in views],
+            )
+
+
+def _moved(scan: Scan) -> str:
+    if scan.frame_files and scan.frame_files.layout.startswith("Stanford"):
+        return "this is S3DIS's aligned release, and the poses fit only the one that is not aligned"
+    if scan.data_set == "ScanNet":
+        return "axisAlignment was applied to only one of mesh and poses, or they are of two scans"
+    return "the cloud was moved, turned or scaled without the poses, or is of another place"
