@@ -8,10 +8,12 @@ import typer
 
 from bound3d_ray.commands.options import (
     CLICKS_HELP,
+    AsJson,
     Classes,
     ConfigFile,
     Out,
     Overrides,
+    Results,
     Scans,
     Scenes,
     Truth,
@@ -42,11 +44,11 @@ def label(
 
 @app.command()
 def evaluate(
-    out: Annotated[str, typer.Argument(help="The results of `label`, `train` or `predict`.")],
+    out: Results,
     truth: Truth = None,
     classes: Classes = None,
     scenes: Scenes = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    as_json: AsJson = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:

@@ -10,6 +10,8 @@ CLICKS_HELP = (
 )
 
 Scans = Annotated[str, typer.Argument(help="A scan, or a folder of them.")]
+Results = Annotated[str, typer.Argument(help="The results of `label`, `train` or `predict`.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 Out = Annotated[str, typer.Option(help="Folder or URI for the results.")]
 Classes = Annotated[str | None, typer.Option(help="File of class names, one a line.")]
 Scenes = Annotated[str | None, typer.Option(help="File of scene names, one a line.")]

@@ -1,7 +1,7 @@
 """Measures whether views line up with their cloud or, where there is none, with each other."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -10,6 +10,8 @@ from bound3d_ray.arrays import Floats
 from bound3d_ray.geometry.neighbours import nearest_within
 from bound3d_ray.geometry.nodes import Nodes
 from bound3d_ray.scene import Pinhole, View
+
+Item = TypeVar("Item")
 
 _SKETCH_WIDTH = 64  # pixels
 _SAMPLES = 3000  # of depth, over all views; and of the cloud, for each view
@@ -50,10 +52,8 @@ def sketch(name: str, view: View) -> Sketch:
     return Sketch(name, view.pose, camera, depth.clip(0))
 
 
-def spread_out(sketches: Sequence[Sketch], most: int = _MOST_VIEWS) -> list[Sketch]:
-    """Some of those that measured anything."""
-    seeing = [own for own in sketches if own.depth.any()]
-    return seeing[:: -(-len(seeing) // most) or 1]
+def spread_out(views: Sequence[Item], most: int = _MOST_VIEWS) -> list[Item]:
+    return list(views[:: -(-len(views) // most) or 1])
 
 
 def measure(sketches: Sequence[Sketch], nodes: Nodes | None) -> Alignment:
@@ -74,7 +74,7 @@ def measure(sketches: Sequence[Sketch], nodes: Nodes | None) -> Alignment:
         return Alignment(REACH, 0, *seen)
     distance = nearest_within(samples[:, :3].astype(np.float32), nodes.coord, REACH)[1]
     landed = float(np.mean(distance < _tolerance(samples[:, 3])))
-    return Alignment(float(np.median(distance.clip(0, REACH))), landed, *seen)
+    return Alignment(min(float(np.median(distance)), REACH), landed, *seen)
 
 
 def _tolerance(depth: Floats) -> Floats:

@@ -31,7 +31,7 @@ def check_views(
     def measured(views: Sequence[Sketch]) -> Alignment:
         return measure([own._replace(pose=axes.upright_pose(own.pose)) for own in views], nodes)
 
-    if not (views := spread_out(sketches)):
+    if not (views := spread_out([own for own in sketches if own.depth.any()])):
         return Verdict()
     alignment = measured(views)
     share, fits = alignment.seen_through(), _fits(alignment)
@@ -58,7 +58,7 @@ def check_views(
         # People who walk by also make views disagree, so it takes a cause to refuse them.
         doubt = f"{finding}; check the poses, unless things moved"
         return Verdict(alignment, doubt=None if fits else doubt)
-    finding = f"with the cloud: {describe(alignment)}, and {finding}"
+    finding = f"with the cloud: {landing(alignment.distance or 0)}, and {finding}"
     if fits and not cause:
         return Verdict(alignment, doubt=f"the views line up poorly {finding}; check the poses")
     return Verdict(
@@ -68,6 +68,10 @@ def check_views(
     )
 
 
+def landing(distance: float) -> str:
+    return f"depth lands {'over ' * (distance >= REACH)}{100 * distance:.1f} cm from the cloud"
+
+
 def _fits(own: Alignment) -> bool:
     # Most depth misses a sparse or partial cloud, whose own points still lie on the depth.
     is_confirmed = own.agreeing > max(_FEWEST_AGREEING, _LEAST_VISIBLE * own.hidden)
@@ -75,13 +79,6 @@ def _fits(own: Alignment) -> bool:
     return own.seen_through() <= (_MOST_SEEN_THROUGH if has_landed else _DOUBTFUL) and (
         has_landed or is_confirmed
     )
-
-
-def describe(alignment: Alignment) -> str:
-    if alignment.distance is None:
-        return f"{1 - alignment.seen_through():.0%} of their depth agrees"
-    over = "over " * (alignment.distance > REACH - 1e-6)
-    return f"their depth lands {over}{100 * alignment.distance:.1f} cm from it in the median"
 
 
 def _remedies(scan: Scan, views: list[Sketch], scale: float) -> Iterator[tuple[str, list[Sketch]]]:
