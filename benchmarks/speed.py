@@ -17,8 +17,9 @@ import numpy as np
 from benchmarks.common import HEADINGS, data_folder, figures, print_heading, print_row
 from bound3d_ray.boundaries.edges import find_edges
 from bound3d_ray.boundaries.votes import vote
+from bound3d_ray.formats.capture import read_capture
+from bound3d_ray.formats.captures.images import read_view
 from bound3d_ray.formats.ply import encode_cloud, read_cloud
-from bound3d_ray.formats.scannet_frames import read_capture, read_view
 from bound3d_ray.formats.scans import find_scans
 from bound3d_ray.geometry.graph import build_graph
 from bound3d_ray.settings import Settings
@@ -80,14 +81,14 @@ def time_collection(source: Path, baseline: str | None) -> None:
 def time_views(source: Path) -> None:
     cv2.setNumThreads(1)
     [scan], settings = find_scans(str(source / "scans")).values(), Settings()
-    capture = read_capture(scan.path, list(scan.frame_files))
+    capture = read_capture(scan)
     graph = build_graph(*read_cloud(scan.clouds[0].path), settings.cloud)
     times = []
     for frame in capture.frames * 3:
         start = time.perf_counter()
         cv2.imread(frame.colour), cv2.imread(frame.depth, cv2.IMREAD_UNCHANGED)
         decoded = time.perf_counter()
-        vote(graph.coord, graph.origin, [find_edges(read_view(capture, frame), settings.views)])
+        vote(graph.coord, graph.origin, [find_edges(read_view(frame), settings.views)])
         times.append((decoded - start, time.perf_counter() - decoded))
     decoding, ours = 1000 * np.median(times, 0)
     print(

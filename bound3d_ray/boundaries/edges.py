@@ -39,13 +39,19 @@ def find_edges(view: View, settings: ViewSettings) -> EdgeView:
     near_colour_edge = cv2.dilate(canny, np.ones((2 * settings.edge_tolerance + 1,) * 2, np.uint8))
     near_side, far_side = depth_jumps(depth, settings.depth_jump)
     smooth = (depth > 0) & ~near_side & ~far_side
-    edges = find_creases(depth, smooth, camera, settings)
+    stride = _stride(view)
+    given = None if view.normals is None else view.normals[::stride, ::stride]
+    edges = find_creases(depth, smooth, camera, settings, given)
     edges |= (near_side & (near_colour_edge > 0)) * np.uint8(OUTLINE)
     return EdgeView(view.pose, camera, depth, colour, edges)
 
 
+def _stride(view: View) -> int:
+    return max(round(view.depth.shape[1] / _WORKING_WIDTH), 1)
+
+
 def _working_size(view: View, max_depth: float) -> tuple[Pinhole, Floats, Bytes]:
-    stride = max(round(view.depth.shape[1] / _WORKING_WIDTH), 1)
+    stride = _stride(view)
     camera = Pinhole(*(value / stride for value in view.depth_camera))
     depth = view.depth[::stride, ::stride].astype(np.float32) * np.float32(view.depth_unit)
     depth[~((depth > 0) & (depth <= max_depth))] = 0
@@ -95,14 +101,23 @@ def depth_jumps(depth: Floats, least: float) -> tuple[Bools, Bools]:
     return near_side, far_side
 
 
-def find_creases(depth: Floats, smooth: Bools, camera: Pinhole, settings: ViewSettings) -> Bytes:
+def find_creases(
+    depth: Floats,
+    smooth: Bools,
+    camera: Pinhole,
+    settings: ViewSettings,
+    normal_map: Floats | None = None,
+) -> Bytes:
     """Flags where the surface bends most, judged at a fixed size in metres, not in pixels."""
     inverse = np.divide(1, depth, out=np.zeros_like(depth), where=smooth)
-    sums = np.asarray(cv2.integral(inverse, sdepth=cv2.CV_64F), np.float64)
     counts = np.asarray(cv2.integral(smooth.view(np.uint8), sdepth=cv2.CV_32F), np.float32)
     window = np.maximum(inverse * (settings.normal_radius * camera.fx), _NOISE_WINDOW * depth)
     window = np.rint(window).clip(_SMALLEST_WINDOW, _LARGEST_WINDOW)
+    sums = np.asarray(cv2.integral(inverse, sdepth=cv2.CV_64F), np.float64)
     normal = _plane_normals(sums, counts, window, camera)
+    if normal_map is not None:  # used where a fitted normal would be, so not across occlusions
+        given = normal_map.reshape(-1, 3).astype(np.float32, copy=False)
+        normal = np.where((normal.any(1) & given.any(1))[:, None], given, normal)
     least_chord = 2 * np.sin(np.radians(settings.crease_angle) / 2)
     return _ridges(normal, window, smooth, least_chord**2)
 
