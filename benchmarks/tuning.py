@@ -8,7 +8,6 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.common import FIGURES, data_folder, figures, label_set, print_heading, print_row
-from bound3d_ray import steps
 from bound3d_ray.boundaries.find import find_boundaries
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config import ClusterSettings, load_config
@@ -31,20 +30,6 @@ POOR_LABELS = (
     "rays.count=0",
     "rounds={maximum: 1, boundary_threshold: 0.99, core_threshold: 0.99}",
 )
-SHORT_TRAINING = (
-    "training={steps: 150, crop_points: 12000}",
-    "model.voxel=0.12",
-    "relabel.maximum=1",
-    "prediction.passes=1",
-    "workers={count: 1, device: cpu}",
-    "pictures=false",
-)
-POOR_TRAINING = "training.learning_rate=0.00005", "loss.class_balance=0"
-TRAINING_SEARCH = (
-    "search={trials: 7, stages: 2, parallel: 2}",
-    "search.space={training.learning_rate: {low: 0.00005, high: 0.05, log: true},"
-    " loss.class_balance: {low: 0, high: 1}}",
-)
 RANKED_SETTINGS = 40
 FOLDS = 3
 
@@ -54,39 +39,21 @@ def labels(data: Path, scratch: Path) -> None:
     folder = data / "s3dis"
     rows = [(("Poor start", ""), None, POOR_LABELS), (("Defaults", ""), None, ())]
     with ray_session(ClusterSettings()):
-        for least in ("95", "0"):
-            for title, truth in (("Held-out clicks", None), ("Truth", f"{folder}/truth")):
-                more = f"data.root={folder}", f"search.min_purity={least}"
-                config = load_config(f"{CONFIGS}/tune-labels.yaml", [*POOR_LABELS, *more])
-                if not tune(config, truth, out := f"{scratch}/{title}-{least}", restart=False):
-                    raise RuntimeError(f"{out}: the search failed")
-                rows.append(((title, least), f"{out}/best.yaml", ()))
+        for title, truth, least in (
+            ("Held-out clicks", None, "95"),
+            ("Truth", f"{folder}/truth", "95"),
+            ("Held-out clicks", None, "0"),
+        ):
+            more = f"data.root={folder}", f"search.min_purity={least}"
+            config = load_config(f"{CONFIGS}/tune-labels.yaml", [*POOR_LABELS, *more])
+            if not tune(config, truth, out := f"{scratch}/{title}-{least}", restart=False):
+                raise RuntimeError(f"{out}: the search failed")
+            rows.append(((title, least), f"{out}/best.yaml", ()))
         print_heading("Settings from", "`min_purity`", "mIoU", "Coverage", "Purity")
         for title, file, overrides in rows:
             label_set(folder, scratch / "out", *overrides, "pictures=false", config=file)
             found = figures(folder, scratch / "out", read_names(f"{folder}/val.txt"))
             print_row(title, [found[FIGURES.index(name)] for name in Score._fields])
-
-
-def training(data: Path, scratch: Path) -> None:
-    """Searches on held-out clicks, then trains on all training rooms and predicts the others."""
-    folder, example, rows = data / "s3dis", f"{CONFIGS}/tune-training.yaml", []
-    shared = *SHORT_TRAINING, f"data.root={folder}", "data.predict_scenes=val.txt"
-    with ray_session(ClusterSettings()):
-        config = load_config(example, [*shared, *POOR_TRAINING, *TRAINING_SEARCH])
-        if not tune(config, None, f"{scratch}/search", restart=False):
-            raise RuntimeError("the search failed")
-        for title, file, more in (
-            ("Poor start", example, POOR_TRAINING),
-            ("Defaults", example, ()),
-            ("Held-out clicks", f"{scratch}/search/best.yaml", ()),
-        ):
-            out = scratch / title
-            steps.run_all(load_config(file, [*shared, *more, f"data.out={out}"]), restart=False)
-            rows.append(([title], [figures(folder, out / "predict")[4]]))
-    print_heading("Settings from", "mIoU")
-    for row in rows:
-        print_row(*row)
 
 
 def ranking(data: Path, scratch: Path) -> None:
@@ -136,7 +103,7 @@ def _count(job, run, truth_files, variants):
     boundaries = find_boundaries(graph, (), run.settings)
     clicks, own, names = scene.clicks
     number = np.array([*map(classes.index, names), UNLABELLED])
-    truth = read_truth(truth_files, len(graph.points), len(classes)).segment
+    truth = read_truth(truth_files, len(graph.points), classes).segment
     guess = spread_clicks(graph, boundaries, clicks, own, GUESSING)
     stand_ins = draw_stand_ins(graph.points, clicks, own, guess, variants[0].search.draws, 0)
     fold = np.random.default_rng(0).permutation(len(clicks)) % FOLDS
@@ -157,7 +124,7 @@ def _count(job, run, truth_files, variants):
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (labels, ranking, training)}
+    parts = {part.__name__: part for part in (labels, ranking)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--out", type=Path, help="Keeps the searches there, so that they resume")

@@ -9,7 +9,7 @@ import numpy as np
 from bound3d_ray.config import Config, flatten, part_of
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.scans import Scan, choose_scans
-from bound3d_ray.formats.truth import TruthFiles, find_truth
+from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.labelling.budgets import Budget, parse_budget
 from bound3d_ray.labelling.plan import LabelRequest
 from bound3d_ray.settings import Settings
@@ -30,7 +30,7 @@ class SearchPlan:
     trains: bool  # whether a network is scored, rather than labels
     scenes: list[str]  # to score on, in the order that the stages take them
     truth_root: str | None
-    truth: dict[str, TruthFiles]  # of those scenes; empty for held-out clicks
+    truth: dict[str, TruthSource]  # of those scenes; empty for held-out clicks
 
     def only_predicts(self) -> bool:
         """Whether one network serves all the trials."""
@@ -63,12 +63,12 @@ def plan_search(
     trains = bool(of_networks) or target == "network"
     if not trains and parse_budget(request.clicks) == Budget("all"):
         raise UsageError("data.clicks=all labels every point, which leaves nothing to search")
-    if truth and not request.classes:
-        raise UsageError("--truth needs data.classes, to name the indices in the ground truth")
 
     listed = validation or request.scenes
-    scans = choose_scans(request.scans, listed)[0]
-    found = find_truth(absolute(truth)) if truth else {}
+    scans = choose_scans(request.scans, listed, config.scans)[0]
+    found = find_truth(absolute(truth), config.scans) if truth else {}
+    if truth and not request.classes and not classes_of(found.values()):
+        raise UsageError("--truth needs data.classes, to name the indices in the ground truth")
     names = [name for name in scans if name in found or not truth]
     if not names:
         raise UsageError(

@@ -12,7 +12,7 @@ from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.boundaries.find import Boundaries, find_boundaries
 from bound3d_ray.errors import naming
 from bound3d_ray.formats.label_table import read_labels
-from bound3d_ray.formats.truth import TruthFiles, read_truth
+from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.geometry.graph import Graph, connect
 from bound3d_ray.labelling.jobs import Run, SceneJob
 from bound3d_ray.labelling.scene_reading import ReadScene, read_scene
@@ -36,16 +36,16 @@ class HeldOutClicks(NamedTuple):
     stand_ins: Floats  # (draws, K, 3)
 
 
-Reference = TruthFiles | HeldOutClicks
+Reference = TruthSource | HeldOutClicks
 
 
-def prepare_scene(job: SceneJob, run: Run, truth: TruthFiles | None, draws: int) -> Reference:
+def prepare_scene(job: SceneJob, run: Run, truth: TruthSource | None, draws: int) -> Reference:
     """Checks the scene's files. With `draws`, trials will label it, so its boundaries are kept."""
     scene = _read(job, run)
     coord, (clicks, labels, classes) = scene.cloud.coord, scene.clicks
     stand_ins: Ints = np.empty((0, len(clicks)), np.int64)
     if truth:
-        read_truth(truth, len(coord), len(run.classes))
+        read_truth(truth, len(coord), run.classes)
     if draws:
         graph, boundaries = _surface(scene, run.settings)
         if not scene.boundaries:
@@ -63,10 +63,10 @@ def count_labels(job: SceneJob, run: Run, reference: Reference) -> Ints:
     scene = _read(replace(job, has_boundaries=True), run)
     graph, boundaries = _surface(scene, run.settings)
     coord = scene.cloud.coord
-    if isinstance(reference, TruthFiles):
+    if not isinstance(reference, HeldOutClicks):
         clicks, labels, classes = scene.clicks
         label = spread_clicks(graph, boundaries, clicks, labels, run.settings).label
-        truth = read_truth(reference, len(coord), len(run.classes)).segment
+        truth = read_truth(reference, len(coord), run.classes).segment
         return count_pairs(truth, _renumbered(label, classes, run.classes), run.classes)
 
     positions = np.concatenate([reference.position[None], reference.stand_ins])
@@ -84,8 +84,8 @@ def count_labels(job: SceneJob, run: Run, reference: Reference) -> Ints:
 def count_prediction(path: str, classes: list[str], reference: Reference) -> Ints:
     """For a scene that the network has never seen, so its clicks need no stand-ins."""
     coord, label = read_labels(path, classes)
-    if isinstance(reference, TruthFiles):
-        return count_pairs(read_truth(reference, len(label), len(classes)).segment, label, classes)
+    if not isinstance(reference, HeldOutClicks):
+        return count_pairs(read_truth(reference, len(label), classes).segment, label, classes)
     rows = _nearest(coord, np.flatnonzero(label != UNLABELLED), reference.position)
     return count_pairs(
         _renumbered(reference.labels, reference.classes, classes), label[rows], classes

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 from bound3d_ray.tuning.space import Values
 
 _LEAST_RIVALS = 3  # that have reached a stage, before their median means anything
-_IMPURITY_COST = 5.0  # points of mIoU for each point of purity that is missing
+# Points of mIoU for each point of purity that is missing: far more than giving it up can buy.
+_IMPURITY_COST = 20.0
 
 
 class Score(NamedTuple):

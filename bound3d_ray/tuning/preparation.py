@@ -1,0 +1,106 @@
+"""What a search does once, before its first trial."""
+
+from dataclasses import replace
+from typing import Any
+
+from bound3d_ray.cluster.label import run_plan
+from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.cluster.trial_stages import LabelTrials, NetworkTrials, Scoring, for_scenes
+from bound3d_ray.config import Config
+from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.formats.truth import classes_of
+from bound3d_ray.labelling.jobs import Failure, Run
+from bound3d_ray.labelling.plan import plan_labelling
+from bound3d_ray.report import terminal
+from bound3d_ray.store.label_store import LabelStore, fingerprint
+from bound3d_ray.tuning.plan import SearchPlan
+from bound3d_ray.tuning.scenes import prepare_scene
+from bound3d_ray.tuning.store import SearchStore
+
+_MOST_AT_ONCE = 8  # trials; with more, the sampler has too few scores to learn from
+
+
+def prepare(
+    plan: SearchPlan, store: SearchStore, failures: dict[str, str]
+) -> tuple[LabelTrials | NetworkTrials, int, dict[str, Any]]:
+    """The trials, how many run at once, and what they rest on. Adds the scenes that fail."""
+    config = replace(plan.config, pictures=False)
+    cluster, parallel = Cluster(config.cluster), config.search.parallel
+    if not plan.trains:
+        scoring = _scoring(plan, store, cluster, failures)
+        trials = LabelTrials(plan, scoring)
+        parallel = parallel or max(min(cluster.cpus // len(scoring.jobs), _MOST_AT_ONCE), 1)
+        return trials, parallel, {"inputs": _inputs(plan, scoring, [])}
+
+    from bound3d_ray.training.network import check_engine
+
+    check_engine(config.model)
+    parallel = 1 if plan.only_predicts() else parallel or 1
+    config = _share_of_cluster(config, cluster, parallel)
+    scoring = _scoring(plan, store, cluster, failures)
+    labelling = plan_labelling(plan.request, config)
+    with terminal.scene_progress(len(labelling.jobs), "Labelling") as on_scene:
+        summary = run_plan(labelling, config, on_scene)
+    failures |= {name: why for name, why in summary.failures.items() if name not in plan.scenes}
+    scenes = sorted({*summary.labelled, *summary.reused} - {*plan.scenes})
+    if not scenes:
+        terminal.print_failures(failures)
+        raise UsageError("no labelled scene is left to train on, beside those that are scored")
+    scoring = replace(
+        scoring, run=_with_classes(scoring.run, scoring.run.classes, labelling.run.classes)
+    )
+    records = LabelStore(plan.request.out).records(scenes)
+    inputs = _inputs(plan, scoring, [records[name].fingerprint for name in scenes])
+    rests_on = {"inputs": inputs, "workers.count": config.workers.count}
+    return NetworkTrials(plan, scoring, store, config, scenes), parallel, rests_on
+
+
+def _scoring(
+    plan: SearchPlan, store: SearchStore, cluster: Cluster, failures: dict[str, str]
+) -> Scoring:
+    store.write_scene_list(plan.scenes)
+    request = replace(plan.request, out=store.work("boundaries"), scenes=store.scene_list)
+    if plan.trains and plan.truth:  # such a scene needs no clicks; drawing one checks its files
+        request = replace(request, clicks="1", truth=plan.truth_root)
+    labelling = plan_labelling(request, plan.config)
+    run, draws = labelling.run, 0 if plan.trains else plan.config.search.draws
+    if plan.truth and not request.classes:
+        run = _with_classes(run, classes_of(plan.truth.values()) or [], run.classes)
+    outcomes = dict[str, Any](labelling.failed)
+    with terminal.scene_progress(len(labelling.jobs), "Preparing") as on_scene:
+        for name, outcomes[name] in for_scenes(
+            cluster,
+            labelling.jobs,
+            prepare_scene,
+            lambda job: (job, run, plan.truth.get(job.scan.name), draws),
+        ):
+            on_scene(name)
+    failures |= {name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)}
+    jobs = {job.scan.name: job for job in labelling.jobs if job.scan.name not in failures}
+    if not jobs:
+        raise InputError(f"no scene can be scored: {failures[min(failures)]}")
+    store.write_scene_list(list(jobs))
+    ordered = [jobs[name] for name in plan.scenes if name in jobs]
+    return Scoring(run, ordered, {name: outcomes[name] for name in jobs})
+
+
+def _with_classes(run: Run, first: list[str], more: list[str]) -> Run:
+    return replace(run, classes=list(dict.fromkeys(first + more)))
+
+
+def _inputs(plan: SearchPlan, scoring: Scoring, trained_on: list[str]) -> str:
+    scored = [(job.fingerprint, plan.truth.get(job.scan.name)) for job in scoring.jobs]
+    return fingerprint(scored, trained_on, plan.truth and scoring.run.classes)
+
+
+def _share_of_cluster(config: Config, cluster: Cluster, parallel: int) -> Config:
+    """Left to itself, each trial's training would ask for all that there is."""
+    workers = config.workers
+    gpus = cluster.uses_gpus(workers, start=True)
+    count = workers.count or (max(sum(cluster.amounts("GPU")) // parallel, 1) if gpus else 1)
+    workers = replace(workers, count=count)
+    share = cluster.worker_share(workers, count * parallel, gpus)
+    if parallel > 1:
+        workers = replace(workers, cpus=(cpus := max(int(share["CPU"]), 1)))
+        cluster.check_room(count * parallel, share | {"CPU": cpus})
+    return replace(config, workers=workers, pictures=False)
