@@ -21,6 +21,8 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.growth time
+	$(BIN)/python -m benchmarks.growth memory
 	$(BIN)/python -m benchmarks.training cpu
 	$(BIN)/python -m benchmarks.training ablation
 

@@ -1,30 +1,43 @@
-"""The whole command on 280 scans against a baseline, and one view against decoding it."""
+"""The whole command on 280 scans against a baseline and a pool; one view against its decoding."""
 
 import argparse
 import csv
 import json
+import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 
 from benchmarks.common import HEADINGS, data_folder, figures, print_heading, print_row
+from benchmarks.in_process import label_here
 from bound3d_ray.boundaries.edges import find_edges
 from bound3d_ray.boundaries.votes import vote
+from bound3d_ray.config import load_config
 from bound3d_ray.formats.capture import read_capture
 from bound3d_ray.formats.captures.images import read_view
 from bound3d_ray.formats.ply import encode_cloud, read_cloud
 from bound3d_ray.formats.scans import find_scans
 from bound3d_ray.geometry.graph import build_graph
+from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.settings import Settings
 
-COPIES = 10
+COPIES, CORES = 10, 2
+WARM_UP = 10  # scenes
+AS_RAY_WORKERS = {
+    "OMP_NUM_THREADS": "1",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+}
 
 
 def write_rotated(source: Path, target: Path) -> None:
@@ -58,6 +71,21 @@ def seconds_for(*command: object) -> float:
     return time.perf_counter() - start
 
 
+def label_in_a_pool(rooms: Path) -> Path:
+    out = rooms.with_name("pool")
+    request = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", str(out), f"{rooms}/classes.txt")
+    plan = plan_labelling(request, load_config(None))
+    with mock.patch.dict(os.environ, AS_RAY_WORKERS), get_context("spawn").Pool(CORES) as pool:
+        pool.map(partial(label_here, plan.run), plan.jobs, chunksize=1)
+    return out
+
+
+def steady_seconds(out: Path) -> float:
+    """From the end of the warm-up's last scene to the end of the last of all."""
+    ends = sorted(record.stat().st_mtime for record in (out / "records").iterdir())
+    return ends[-1] - ends[WARM_UP - 1]
+
+
 def time_collection(source: Path, baseline: str | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         rooms, out = Path(scratch, "rooms"), Path(scratch, "out")
@@ -65,12 +93,16 @@ def time_collection(source: Path, baseline: str | None) -> None:
         ours = seconds_for(
             *(sys.executable, "-m", "bound3d_ray", "label", rooms / "scans", "--out", out),
             *("--clicks", rooms / "clicks", "--classes", rooms / "classes.txt"),
+            *("--set", f"cluster.cpus={CORES}"),
         )
         summary = json.loads((out / "summary.json").read_text())
         scenes = len(summary["labelled"])
         print(f"{scenes} scans: {ours:.1f} s for the whole command")
         for stage, spent in summary["seconds_by_stage"].items():
             print(f"  {stage}: {1000 * spent / scenes:.0f} ms of one core a scan")
+        with_ray, plain = steady_seconds(out), steady_seconds(label_in_a_pool(rooms))
+        print(f"Once started: {with_ray:.1f} s, {with_ray / plain - 1:+.1%} on a plain pool")
+        print(f"{3600 * (scenes - WARM_UP) / with_ray / CORES:,.0f} scans for each core-hour")
         if baseline:
             theirs = seconds_for(*shlex.split(baseline), rooms, Path(scratch, "baseline"))
             print(f"Baseline: {theirs:.1f} s, so {theirs / ours:.1f} times its throughput")

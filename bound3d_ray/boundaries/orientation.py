@@ -10,7 +10,7 @@ from bound3d_ray.arrays import Floats, Ints, kernel
 from bound3d_ray.boundaries.contacts import Contacts
 from bound3d_ray.boundaries.patches import Patches
 from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.geometry.grid import cell_key, find_slot, hash_cells
+from bound3d_ray.geometry.grid import CellSet, cell_key, find_slot, hash_cells, scramble
 from bound3d_ray.geometry.merging import Borders, choose_groups, join_borders
 from bound3d_ray.geometry.vectors import advance, dot, row
 
@@ -30,7 +30,7 @@ def orient_normals(graph: Graph, patches: Patches, contacts: Contacts) -> Floats
     asked = nodes >= _LEAST_NODES
     side = np.zeros_like(nodes)
     side[asked] = _roomier_side(
-        patches.centre[asked], patches.normal[asked], _sphere(), *occupied, cell, box
+        patches.centre[asked], patches.normal[asked], _sphere(), occupied, cell, box
     )
     coupling = (contacts.agreement * contacts.links)[:, None]
     borders = Borders(contacts.first, contacts.second, coupling)
@@ -48,10 +48,15 @@ def _sphere() -> Floats:
 
 @kernel
 def _roomier_side(
-    centre: Floats, normal: Floats, rays: Floats, keys: Ints, table: Ints, cell: float, box: Floats
+    centre: Floats, normal: Floats, rays: Floats, occupied: CellSet, cell: float, box: Floats
 ) -> Floats:
     """From -1 to 1: the side on which rays fly farther before a hit. Escapes count nil."""
-    side = np.empty(len(centre), np.float32)
+    side, (keys, table) = np.empty(len(centre), np.float32), occupied
+    # Most steps meet air. A bit for each slot says so from the cache, where the table does not fit.
+    taken = np.zeros(len(table) // 8 + 1, np.uint8)
+    for key in keys:
+        home = scramble(key) & len(table) - 1
+        taken[home >> 3] |= 1 << (home & 7)
     for p in range(len(centre)):
         balance, total = 0.0, 0.05 * len(rays)
         for r in range(len(rays)):
@@ -65,7 +70,9 @@ def _roomier_side(
                 )
             while distance < end:
                 x, y, z = advance(row(centre, p), row(rays, r), distance)
-                if table[find_slot(keys, table, cell_key(x, y, z, cell))] >= 0:
+                key = cell_key(x, y, z, cell)
+                home = scramble(key) & len(table) - 1
+                if taken[home >> 3] >> (home & 7) & 1 and table[find_slot(keys, table, key)] >= 0:
                     balance += np.sign(slope) * min(distance, _AMPLE_ROOM)
                     total += min(distance, _AMPLE_ROOM)
                     break
