@@ -1,0 +1,1 @@
+"""Judges labels and clicks without ground truth. Arrays to arrays."""
