@@ -55,7 +55,7 @@ def likelier_classes(traits: Floats, names: Sequence[str], first: int = 0) -> di
     examples = np.concatenate(
         [own[np.arange(n) * len(own) // n] for own, n in zip(by_class, each, strict=True)]
     )
-    scaled, flagged = traits / _WIDTHS, {}
+    scaled, flagged = traits / _WIDTHS, dict[int, str]()
     judged = first + np.flatnonzero(counts[label[first:]] >= _LEAST_CLICKS)
     for block in np.array_split(judged, len(judged) // _BLOCK + 1):
         nearness = 1 / (1 + cdist(scaled[block], scaled[examples], "sqeuclidean") / 4)
