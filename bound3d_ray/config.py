@@ -1,6 +1,7 @@
 """Settings from a YAML file and `--set`, checked before any work starts."""
 
 import difflib
+import io
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, TypeVar
@@ -136,6 +137,6 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 def _parse(text: str, source: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.safe_load(io.StringIO(text))  # errors then quote no text, which may be secret
     except yaml.YAMLError as error:
         raise UsageError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error

@@ -1,10 +1,7 @@
 import os
 import shutil
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
+import uuid
+from contextlib import closing
 from pathlib import Path
 
 import fsspec
@@ -16,6 +13,8 @@ from bound3d_ray.config import ClusterSettings
 from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.room import Room
 from tests.commands import contents, label, train
+from tests.minio import PROGRAM, Minio, client_environment
+from tests.nodes import Nodes
 
 settings.register_profile("quick", deadline=None, derandomize=True, database=None, max_examples=60)
 settings.load_profile("quick")
@@ -27,17 +26,8 @@ os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.devnul
 
 @pytest.fixture(scope="session")
 def s3_environment():
-    """Set before Ray starts, since its workers inherit it. Only `bucket` starts the server."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    os.environ |= {
-        "AWS_ENDPOINT_URL": f"http://{address}",
-        "AWS_ACCESS_KEY_ID": "test-key",
-        "AWS_SECRET_ACCESS_KEY": "test-secret-key",
-        "AWS_DEFAULT_REGION": "us-east-1",
-    }
-    return address
+    """Set before Ray starts, since its workers inherit it. Only `minio` starts the server."""
+    os.environ |= client_environment()
 
 
 @pytest.fixture(scope="session")
@@ -48,34 +38,16 @@ def cluster(s3_environment):
 
 @pytest.fixture(scope="session")
 def minio(s3_environment, tmp_path_factory):
-    program = shutil.which("minio") or shutil.which("minio", path=f"{sys.prefix}/minio/bin")
-    if not program:
+    if not PROGRAM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no MinIO; `make setup` gets it")
-    folder = tmp_path_factory.mktemp("minio")
-    environment = os.environ | {
-        "HOME": str(folder),
-        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
-        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
-        "MINIO_BROWSER": "off",
-        "MINIO_UPDATE": "off",
-    }
-    command = [program, "server", folder / "data", "--address", s3_environment, "--quiet"]
-    with subprocess.Popen(command, env=environment) as server:
-        try:
-            _await_health(f"http://{s3_environment}/minio/health/cluster")
-            yield
-        finally:
-            server.kill()
+    with closing(Minio(tmp_path_factory.mktemp("minio")).start()) as server:
+        yield server
 
 
-def _await_health(url):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for _ in range(300):
-        try:
-            return direct.open(url, timeout=1).close()
-        except OSError:
-            time.sleep(0.1)
-    return pytest.fail("MinIO did not start")
+@pytest.fixture(scope="module")
+def nodes(s3_environment):
+    with closing(Nodes()) as cluster:
+        yield cluster.start(workers=2)
 
 
 @pytest.fixture(scope="session")
@@ -127,8 +99,21 @@ def trained(sparse, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def s3(minio, cluster):
+def s3(minio):
     return fsspec.filesystem("s3", use_listings_cache=False)
+
+
+@pytest.fixture
+def empty_bucket(s3):
+    s3.mkdir(name := uuid.uuid4().hex)
+    return f"s3://{name}"
+
+
+@pytest.fixture
+def bucket(s3, empty_bucket, generated):
+    """A copy of `generated` in MinIO."""
+    s3.put(f"{generated}/", f"{empty_bucket}/rooms/", recursive=True)
+    return f"{empty_bucket}/rooms"
 
 
 @pytest.fixture

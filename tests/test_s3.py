@@ -2,20 +2,13 @@
 
 import io
 import json
-import uuid
 
 import pyarrow.parquet as pq
 import pytest
 
 from tests.commands import bound3d, label, table
 
-
-@pytest.fixture
-def bucket(s3, generated):
-    name = uuid.uuid4().hex
-    s3.mkdir(name)
-    s3.put(f"{generated}/", f"{name}/rooms/", recursive=True)
-    return f"s3://{name}/rooms"
+pytestmark = pytest.mark.usefixtures("cluster")
 
 
 def summary_in(s3, bucket):

@@ -1,17 +1,16 @@
 """Two workers that hold every CPU, on a real MinIO, undisturbed and with processes killed."""
 
-import threading
-import time
 import uuid
 
-import psutil
 import pytest
 import torch
 
 from bound3d_ray.segmenter import StoredModel
 from bound3d_ray.store.files import list_files, read_bytes
 from tests.commands import bound3d, train, train_arguments
-from tests.watched import kill, run_watched
+from tests.minio import wait_for
+from tests.nodes import ended
+from tests.watched import run_watched
 
 TWO = ("--workers", "2")
 
@@ -43,27 +42,34 @@ def assert_alike(run, other):
         assert len({read_bytes(f"{own}/labels/{scene}.parquet") for own in (run, other)}) == 1
 
 
-def test_a_model_in_a_bucket_predicts_into_a_bucket(undisturbed, bucket, generated):
-    ran = bound3d("predict", undisturbed, generated / "scans/plain.ply", "--out", f"{bucket}/new")
-    assert ran.status == 0, ran.err
-    assert list(list_files(f"{bucket}/new/labels")) == ["plain.parquet"]
-
-
-def test_a_killed_worker_changes_nothing(undisturbed, bucket):
+def test_a_job_on_two_nodes_loses_a_worker_and_gives_the_same_model(undisturbed, bucket, nodes):
     run = f"{bucket}/shaken"
-
-    def kill_a_worker():
-        while not past_the_first_round(run):
-            time.sleep(0.05)
-        family = psutil.Process().children(recursive=True)
-        alive = (process for process in family if process.status() != psutil.STATUS_ZOMBIE)
-        kill([next(p for p in alive if "RayTrainWorker" in " ".join(p.cmdline()))])
-
-    threading.Thread(target=kill_a_worker, daemon=True).start()
-    ran = train(f"{bucket}/labels", run, *TWO)
-    assert ran.status == 0, ran.err
+    job = nodes.submit(*train_arguments(f"{bucket}/labels", run, *TWO))
+    wait_for(lambda: past_the_first_round(run) or job.poll() is not None, 280)
+    workers = nodes.processes("ray::RayTrainWorker")
+    assert len({worker.environ()["NODE"] for worker in workers}) == 2
+    workers[0].kill()
+    ran = ended(job)
+    assert ran.status == 0, ran.out
     assert "Resuming after step" in ran.out
     assert_alike(run, undisturbed)
+    assert list_files(f"{run}/rounds/1").keys() == list_files(f"{run}/labels").keys()
+
+
+def test_a_job_that_no_cluster_could_hold_fails_before_any_work(bucket, nodes):
+    ran = ended(nodes.submit(*train_arguments(f"{bucket}/labels", f"{bucket}/big", "--workers", 3)))
+    assert ran.status == 1
+    assert "cannot hold 3 worker(s) with 1 CPU(s) each: it has room for 2" in ran.out
+    assert not list_files(f"{bucket}/big/rounds")
+
+
+def test_a_job_predicts_from_a_bucket_into_a_bucket(undisturbed, bucket, generated, s3, nodes):
+    s3.put(f"{generated}/scans/plain.ply", f"{bucket}/plain.ply")
+    ran = ended(
+        nodes.submit("predict", undisturbed, f"{bucket}/plain.ply", "--out", f"{bucket}/new")
+    )
+    assert ran.status == 0, ran.out
+    assert list(list_files(f"{bucket}/new/labels")) == ["plain.parquet"]
 
 
 def test_a_killed_driver_changes_nothing(undisturbed, sparse, generated, tmp_path):

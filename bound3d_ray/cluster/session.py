@@ -15,6 +15,9 @@ from bound3d_ray.errors import UsageError
 _EMBEDDED_ENVIRONMENT = {
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback, and no address probe via 8.8.8.8
     "RAY_USAGE_STATS_ENABLED": "0",
+    # A worker keeps its arrays' memory from one scene to the next, rather than fault it in again.
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
 }
 
 
@@ -23,6 +26,7 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    os.environ.setdefault("RAY_COLOR_PREFIX", "0")  # Ray's own lines go to job logs too
     if address := settings.address or os.environ.get("RAY_ADDRESS"):
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)

@@ -13,11 +13,16 @@ import ray
 from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.credentials import redacted
 from bound3d_ray.errors import InputError, RunStoppedError
-from bound3d_ray.formats.scannet_frames import Capture
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
 from bound3d_ray.labelling.scene_reading import ReadScene, read_scene
 from bound3d_ray.labelling.scene_step import SolvedScene, solve_scene, write_scene
-from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, find_batch_edges, plan_views
+from bound3d_ray.labelling.view_steps import (
+    EdgeBatch,
+    ViewBatch,
+    ViewPlan,
+    find_batch_edges,
+    plan_views,
+)
 from bound3d_ray.store import outages
 from bound3d_ray.store.label_store import SceneRecord
 
@@ -48,8 +53,8 @@ def plan_task(job: SceneJob, run: Run) -> ViewPlan | Failure:
 
 
 @remote_once
-def views_task(capture: Capture, run: Run) -> EdgeBatch | Failure:
-    return attempt(lambda: find_batch_edges(capture, run.settings.views))
+def views_task(batch: ViewBatch, run: Run) -> EdgeBatch | Failure:
+    return attempt(lambda: find_batch_edges(batch, run.settings.views))
 
 
 @remote_once

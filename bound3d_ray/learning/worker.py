@@ -128,7 +128,7 @@ class Worker:
                     training.classes_listed,
                     any(state.colour for state in progress.scenes.values()),
                     training.settings,
-                ).write(training.store.model)
+                ).write(training.store.model, training.store.fence.write)
             write_checkpoint(training.store, progress, self._learner.state())
         self._services.report(self._latest | {"step": progress.step})
 

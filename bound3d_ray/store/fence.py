@@ -84,6 +84,18 @@ class Fence:
         """For a scene's files, which are many and most often new."""
         return self.create(path, data) or self.write(path, data)
 
+    def confirm(self, path: str, etag: str) -> None:
+        """Takes a write back if a newer run has begun.
+
+        That run may have written the very bytes that were there before, which no ETag can tell.
+        """
+        try:
+            self.check()
+        except RunStoppedError:
+            if (bucket := files.bucket_of(path)) and bucket.etag(path) == etag:
+                files.remove(path)
+            raise
+
     def remove(self, path: str) -> None:
         self.check()
         files.remove(path)

@@ -55,7 +55,7 @@ def read_range(path: str, start: int, length: int) -> bytes:
     with naming_failures(path):
         if is_remote(path):
             system, key = _remote(path)
-            return bytes(system.cat_file(key, start, start + length))
+            return bytes(system.cat_file(key, start=start, end=start + length))
         with open(path, "rb") as stream:
             stream.seek(start)
             return stream.read(length)

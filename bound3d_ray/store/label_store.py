@@ -152,7 +152,7 @@ class LabelStore:
         if not fence.create(labels, table):
             # Withdrawn first, or a crash could leave the old record vouching for the new labels.
             fence.remove(self.path("records", scene))
-            fence.write(labels, table)
+            fence.confirm(labels, fence.write(labels, table))
             if picture is None:
                 fence.remove(self.path("pictures", scene))
         if picture is not None:

@@ -107,6 +107,7 @@ def buckets() -> Buckets:
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
     return Buckets(
         session=session,
+        skip_instance_cache=True,
         use_listings_cache=False,
         max_concurrency=1,  # or each read first asks for the size
         config_kwargs={"retries": {"total_max_attempts": 2}, "max_pool_connections": 32},

@@ -1,0 +1,81 @@
+"""A real S3 server on loopback, which can be stopped, and counts its requests."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import Counter
+
+PROGRAM = shutil.which("minio") or shutil.which("minio", path=f"{sys.prefix}/minio/bin")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def client_environment():
+    """For a server that has yet to start."""
+    return {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",
+        "AWS_ACCESS_KEY_ID": "test-key",
+        "AWS_SECRET_ACCESS_KEY": "test-secret-key",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {condition}"
+        time.sleep(0.05)
+    return met
+
+
+class Minio:
+    """Serves at the address, and for the key, that this process's environment gives."""
+
+    def __init__(self, folder):
+        self._folder, self._url = folder, os.environ["AWS_ENDPOINT_URL"]
+
+    def start(self):
+        environment = os.environ | {
+            "HOME": str(self._folder),
+            "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
+            "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+            "MINIO_BROWSER": "off",
+            "MINIO_UPDATE": "off",
+            "MINIO_PROMETHEUS_AUTH_TYPE": "public",
+        }
+        address = self._url.removeprefix("http://")
+        command = [PROGRAM, "server", f"{self._folder}/data", "--address", address, "--quiet"]
+        self.process = subprocess.Popen(command, env=environment)
+        wait_for(self._is_ready, 60)
+        return self
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+    def requests(self):
+        """By operation, since the start."""
+        metrics = self._get("minio/metrics/v3/api/requests")
+        counts = re.findall(r'^minio_api_requests_total\{name="(\w+)".*\} (\S+)', metrics, re.M)
+        return Counter({name: int(float(count)) for name, count in counts})
+
+    def _is_ready(self):
+        try:
+            return self._get("minio/health/cluster") is not None
+        except OSError:
+            return False
+
+    def _get(self, path):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"{self._url}/{path}", timeout=10) as answer:
+            return answer.read().decode()

@@ -1,0 +1,159 @@
+"""A Ray cluster on this machine, made with `ray start` and used with `ray job submit`.
+
+The head has no CPU. Each node has its own address, home and temporary folder.
+"""
+
+import contextlib
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import psutil
+
+from tests.commands import Ran
+from tests.gates import gate
+from tests.minio import free_port, wait_for
+from tests.watched import kill
+
+ROOT = Path(__file__).parents[1]
+RAY = sys.executable, "-m", "ray.scripts.scripts"
+GATED = "\nfrom gates import gated\nsolve_scene = gated(solve_scene)\n"
+# `ray start` joins a cluster only in a mode that also looks for its address by way of 8.8.8.8.
+START = """
+import sys
+from ray._private import ray_constants, services
+from ray.scripts import scripts
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda *_, own=sys.argv[1].partition("=")[2]: own
+sys.argv[1:1] = "start", "--block"
+scripts.main()
+"""
+ANY_PORTS = "--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"
+
+
+class Nodes:
+    def __init__(self, head_address="127.0.0.2", *head_options, **environment):
+        self.folder = Path(tempfile.mkdtemp())  # short, as the paths of Ray's sockets must be
+        self.port, self._jobs = free_port(), f"http://127.0.0.1:{free_port()}"
+        self._head_address, self._head_options, self.running = head_address, head_options, {}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "PYTHONP"))}
+        self._environment = inherited | {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "GATES": str(self.folder),
+            "GLOO_SOCKET_IFNAME": "lo",
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_GRAFANA_HOST": "DISABLED",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": "",  # the compiled kernels go along
+            "RAY_worker_niceness": "0",
+            "RAY_health_check_initial_delay_ms": "0",
+            "RAY_health_check_period_ms": "500",
+            **environment,
+        }
+        self._code = self.folder / "code"
+        for name in ("bound3d_ray", "jobs"):
+            shutil.copytree(ROOT / name, self._code / name, ignore=shutil.ignore_patterns("*.pyc"))
+        shutil.copy(ROOT / "tests/gates.py", self._code)
+        with open(self._code / "bound3d_ray/labelling/scene_step.py", "a") as step:
+            step.write(GATED)
+        (self.folder / "started").touch()
+
+    def start(self, workers=0):
+        ports = f"--port={self.port}", f"--dashboard-port={self._jobs.rpartition(':')[2]}"
+        options = "--head", "--num-cpus=0", f"--ray-client-server-port={free_port()}"
+        self._await(self._start(self._head_address, *ports, *options, *self._head_options))
+        self.add(workers)
+        return self
+
+    def add(self, count=1):
+        options = f"--address={self._head_address}:{self.port}", "--num-cpus=1"
+        first = 3 + len(list(self.folder.glob("127.*")))
+        addresses = [f"127.0.0.{number}" for number in range(first, first + count)]
+        for address in [self._start(own, *options) for own in addresses]:
+            self._await(address)
+
+    def _start(self, address, *options):
+        home = self.folder / address
+        home.mkdir()
+        (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud it is on
+        own = {"HOME": str(home), "TMPDIR": str(home), "NODE": address, "PYTHONUNBUFFERED": "1"}
+        command = [
+            sys.executable,
+            "-c",
+            START,
+            f"--node-ip-address={address}",
+            *ANY_PORTS,
+            *options,
+        ]
+        command += [f"--temp-dir={home}", "--object-store-memory=200000000"]
+        with open(home / "printed", "w") as printed:
+            self.running[address] = psutil.Popen(
+                command, env=self._environment | own, cwd=home, stdout=printed
+            )
+        return address
+
+    def _await(self, address):
+        printed, process = self.folder / address / "printed", self.running[address]
+        wait_for(lambda: "--block" in printed.read_text() or process.poll() is not None)
+        assert process.poll() is None, printed.read_text()
+
+    def remove(self, address):
+        """As a spot machine goes: all at once, and without a word."""
+        node = self.running.pop(address)
+        kill([node, *node.children(recursive=True)])
+        node.wait()
+
+    def processes(self, title):
+        found = []
+        for node in self.running.values():
+            for process in node.children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    found += [process] * " ".join(process.cmdline()).startswith(title)
+        return found
+
+    def submit(self, command, *arguments):
+        client = [*RAY, "job", "submit", "--address", self._jobs, "--working-dir", ".", "--"]
+        return subprocess.Popen(
+            [*client, "python", f"jobs/{command}.py", *map(str, arguments)],
+            env=self._environment | {"HOME": str(self.folder)},
+            cwd=self._code,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def starts(self):
+        """Each start of a scene so far: its name, node and process."""
+        return [line.split() for line in (self.folder / "started").read_text().splitlines()]
+
+    def take_start_counts(self):
+        counts = Counter(start[0] for start in self.starts())
+        (self.folder / "started").write_text("")
+        return counts
+
+    def close_gates(self, *scenes):
+        for scene in scenes:
+            gate(self.folder, scene).touch()
+
+    @contextlib.contextmanager
+    def held_at(self, scene):
+        """Gives the node and process that wait at the scene's gate, and then opens it."""
+        _, node, pid = wait_for(lambda: next((s for s in self.starts() if s[0] == scene), None))
+        yield node, psutil.Process(int(pid))
+        gate(self.folder, scene).unlink()
+
+    def close(self):
+        for address in list(self.running):
+            self.remove(address)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def ended(job):
+    log = job.communicate(timeout=280)[0]
+    return Ran(job.returncode, log, "")

@@ -1,0 +1,89 @@
+"""Wrong or misplaced credentials stop a command before any work, and are never repeated."""
+
+import os
+
+import pytest
+
+from bound3d_ray.credentials import has_credentials
+from bound3d_ray.errors import RunStoppedError
+from bound3d_ray.store import files, outages, s3
+from tests.commands import bound3d, label_arguments
+from tests.minio import free_port
+
+SECRET = "wJalr/XUtnFEMI+K7MDENG"
+
+
+@pytest.fixture
+def client_with(minio, monkeypatch):
+    """A process's first contact with its storage, under other variables."""
+
+    def change(**variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        s3.buckets.cache_clear()
+        outages.storage_exists.clear()
+
+    yield change
+    s3.buckets.cache_clear()
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        ["--classes", f"s3://AKIA:{SECRET}@bucket/classes.txt"],
+        ["--config", f"https://127.0.0.1/a.yaml?X-Amz-Expires=1&X-Amz-Signature={SECRET}"],
+        ["--set", f"data.root=s3://AKIA:{SECRET}@bucket"],
+        ["--set", f"cluster.address=ray://me:{SECRET}@127.0.0.1:1"],
+        ["--set", f"s3://AKIA:{SECRET}@bucket"],
+        ["--set", f"data.root=[s3://AKIA:{SECRET}@bucket"],
+    ],
+)
+def test_credentials_in_a_uri_are_refused_unseen(generated, tmp_path, more):
+    ran = bound3d(*label_arguments(generated, *more, out=tmp_path / "out"))
+    assert ran.status == 2
+    assert "XUtn" not in ran.out + ran.err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["s3://bucket/a:b@c.ply", "ray://127.0.0.1:10001/me@home", "scans/a?key=1", "abfs://a@b/c"],
+)
+def test_other_paths_are_not_mistaken_for_them(path):
+    assert not has_credentials(path)
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"AWS_SECRET_ACCESS_KEY": SECRET}, "check the AWS credentials"),
+        ({"AWS_ACCESS_KEY_ID": SECRET.replace("/", "")}, "check the AWS credentials"),
+        ({"AWS_SESSION_TOKEN": f"{SECRET}\n"}, "s3://"),
+        ({"AWS_ENDPOINT_URL": "http://me:XUtnFEMI@127.0.0.1:{port}"}, "s3://"),
+        ({"AWS_ENDPOINT_URL": "http://127.0.0.1:{port}"}, "Could not connect"),
+    ],
+)
+def test_a_wrong_key_or_address_stops_the_command(
+    generated, empty_bucket, client_with, variables, cause
+):
+    client_with(**{name: value.format(port=free_port()) for name, value in variables.items()})
+    ran = bound3d(*label_arguments(generated, out=f"{empty_bucket}/out"))
+    assert (ran.status, ran.out) == (2, "")
+    assert cause in ran.err
+    assert "XUtn" not in ran.err
+
+
+def test_an_outage_without_end_stops_the_run_and_blames_no_scene(client_with, monkeypatch):
+    client_with(AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.5)
+    outages.storage_exists.set()
+    with pytest.raises(RunStoppedError, match="no answer for .* the same command resumes"):
+        files.read_bytes("s3://bucket/room.ply")
+
+
+def test_no_stored_file_holds_the_key(cluster, bucket):
+    ran = bound3d(*label_arguments(bucket))
+    stored = [files.read_bytes(own.path) for own in files.list_files(f"{bucket}/out").values()]
+    assert (ran.status, len(stored) > 12) == (0, True)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        assert os.environ[name].encode() not in b"".join(stored) + (ran.out + ran.err).encode()
