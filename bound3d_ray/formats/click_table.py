@@ -15,6 +15,7 @@ _SEPARATORS = ",;\t| "
 _PLACES = (("x", "y", "z"), ("index",), ("view", "u", "v"))
 _COLUMNS = {"label", "scene"}.union(*_PLACES)
 _LATEST_HEADER = 50  # lines
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 class Click(NamedTuple):
@@ -37,12 +38,25 @@ class NoClicksError(InputError):
     """The file is empty, or some other kind of text."""
 
 
+def as_text(name: str) -> str:
+    """A name as a cell that no spreadsheet takes for a formula. Reading undoes it."""
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
+def _unquoted(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
 def read_rows(path: str) -> list[Row]:
-    lines = io.StringIO(read_text(path), newline=None).readlines()
+    return parse_rows(path, read_text(path))
+
+
+def parse_rows(path: str, text: str) -> list[Row]:
+    lines = io.StringIO(text, newline=None).readlines()
     if not any(line.strip() for line in lines):
         raise NoClicksError(f"{path}: the click file is empty")
     try:
-        if found := _find_header(path, lines):
+        if found := find_header(path, lines):
             return list(_rows(lines, *found))
         if picks := parse_picks(path, lines):
             return [Row(line, cells, is_pick=True) for line, cells in picks]
@@ -75,14 +89,14 @@ def _split(lines: list[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _column_names(cells: list[str]) -> list[str]:
+def column_names(cells: list[str]) -> list[str]:
     return [cell.strip().strip("#/\ufeff").strip().lower() for cell in cells]
 
 
-def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]] | None:
+def find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]] | None:
     for number, line in enumerate(lines[:_LATEST_HEADER]):
         for separator in _SEPARATORS:
-            names = _column_names(next(_split([line], separator), []))
+            names = column_names(next(_split([line], separator), []))
             if "label" in names and any(set(place) <= set(names) for place in _PLACES):
                 for name in _COLUMNS.intersection(names):
                     if names.count(name) > 1:
@@ -96,11 +110,11 @@ def _find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]] | No
 def _rows(lines: list[str], start: int, separator: str, header: list[str]) -> Iterator[Row]:
     reader = _split(lines[start + 1 :], separator)
     for cells in reader:
-        cells = [cell.strip() for cell in cells]
+        cells = [_unquoted(cell.strip()) for cell in cells]
         own = dict.fromkeys(_COLUMNS.intersection(header), "")
         own |= {name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
         is_comment = cells and cells[0].startswith("#") and sum(map(bool, own.values())) <= 1
-        if any(own.values()) and not is_comment and _column_names(cells) != header:
+        if any(own.values()) and not is_comment and column_names(cells) != header:
             yield Row(start + 1 + reader.line_num, own | {"": "".join(cells[len(header) :])})
 
 

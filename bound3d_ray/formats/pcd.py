@@ -118,8 +118,9 @@ def _expand_lzf(packed: Bytes, plain: Bytes) -> int:
         if code < 32:
             if filled + operands > len(plain):
                 break
-            plain[filled : filled + operands] = packed[at - operands : at]
-            filled += operands
+            for literal in range(at - operands, at):
+                plain[filled] = packed[literal]
+                filled += 1
             continue
         length = (code >> 5) + 2 + (int(packed[at - 2]) if operands == 2 else 0)
         back = ((code & 31) << 8) + int(packed[at - 1]) + 1

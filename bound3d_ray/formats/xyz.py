@@ -28,12 +28,12 @@ def read_fields(file: Entry) -> Fields:
     with parsing(file.path):
         shape = _shape(data)
         rows = parse_rows(data, shape)
-        above = [line.strip() for line in shape.above if line.strip()] or [b""]
+        above = [b"", *filter(None, (line.strip(b",;\t\r\n ") for line in shape.above))]
         if above[-1].isdigit():  # as in Leica's PTS
-            check_points(promised := int(above[-1]))
+            check_points(promised := int(above.pop()))
             if len(rows) < promised:
                 raise ValueError(f"truncated: {len(rows):,} of {promised:,} points are there")
-    cells = above[-1].lstrip(b"#/ ").decode("latin-1").lower()
+    cells = above[-1].lstrip(b"\xef\xbb\xbf#/ ").decode("latin-1").lower()
     names = [
         re.sub(r"\s*[(\[].*", "", cell).strip(' "')
         for cell in cells.split(shape.separator.decode() if shape.separator else None)

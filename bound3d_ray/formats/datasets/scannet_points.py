@@ -8,13 +8,11 @@ import pickle
 import struct
 from collections import OrderedDict
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
-from bound3d_ray.errors import InputError
-from bound3d_ray.formats.parsing import parsing
-from bound3d_ray.store.files import read_bytes, read_range
+from bound3d_ray.store.files import naming_failures, read_bytes, read_range
 
 _PICKLE, _ZIP = b"\x80\x02", b"PK\x03\x04"
 _PREAMBLE = 3  # pickles before the content: a magic number, a version, and the machine
@@ -32,6 +30,9 @@ class _Recorded:
 
 
 class _Loader(pickle._Unpickler):  # the C one sizes its memo by numbers in the file
+    dispatch = dict(pickle._Unpickler.dispatch)
+    del dispatch[pickle.BYTEARRAY8[0]]  # it takes its memory before it reads
+
     def find_class(self, module: str, name: str) -> Any:
         match module.split(".")[0], name:
             case "numpy", "_reconstruct" | "ndarray" | "dtype":
@@ -51,13 +52,13 @@ def is_point_list(path: str) -> bool:
 
 def read_point_lists(path: str) -> dict[str, tuple[int, ...]]:
     data = read_bytes(path)
-    with parsing(path):
+    with naming_failures(path):
         try:
             stream = io.BytesIO(_unzipped(data) if data.startswith(_ZIP) else data)
             for _ in range(1 if data.startswith(_ZIP) else _PREAMBLE + 1):
                 lists = _Loader(stream).load()
-        except (pickle.PickleError, EOFError, KeyError, MemoryError, BadZipFile, struct.error):
-            raise InputError(f"{path}: damaged or truncated list of points") from None
+        except (pickle.PickleError, EOFError, KeyError, struct.error) as error:
+            raise ValueError("damaged or truncated list of points") from error
         return {str(scene): _indices(array) for scene, array in lists.items()}
 
 
