@@ -9,10 +9,11 @@ import torch
 
 from benchmarks.common import data_folder, print_heading
 from bound3d_ray.formats.ply import read_cloud
+from bound3d_ray.models.settings import ModelSettings
 from bound3d_ray.training.augment import weak_view
 from bound3d_ray.training.inputs import Surface, stack, voxelise
 from bound3d_ray.training.network import Network
-from bound3d_ray.training.settings import AugmentSettings, ModelSettings
+from bound3d_ray.training.settings import AugmentSettings
 
 VOXEL, ROOMS, CLASSES = 0.05, 2, 13
 
@@ -24,7 +25,7 @@ def batches(count):
         for file in random.choice(files, ROOMS):
             coord, colour = read_cloud(str(file))
             colour = colour / np.float32(255)
-            surface = Surface(coord, colour, colour, colour[:, 0])
+            surface = Surface(coord, colour, colour, colour[:, 0], np.zeros(len(coord), bool))
             parts.append(voxelise(weak_view(surface, AugmentSettings(), random), VOXEL))
         voxels = stack(parts)
         yield voxels._replace(of_point=np.arange(len(voxels.cells)))

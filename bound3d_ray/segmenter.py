@@ -23,12 +23,19 @@ from bound3d_ray.training.inputs import describe
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.settings import LearningSettings
 
-_FIXED_BY_TRAINING = "cloud.", "model.backbone", "model.voxel", "model.colour"
+_FIXED_BY_TRAINING = (
+    "cloud.",
+    "model.backbone",
+    "model.voxel",
+    "model.colour",
+    "model.graph_",
+    "model.attention_pooling",
+)
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    weights: dict[str, Tensor]  # the backbone's, under MinkowskiEngine's names
+    weights: dict[str, Tensor]  # the backbone's; a MinkUNet's have MinkowskiEngine's names
     classes: list[str]
     classes_listed: bool
     colour: bool  # whether training saw any

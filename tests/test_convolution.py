@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from bound3d_ray.models import convolution, native
-from bound3d_ray.models.backbones import ENGINES, build_backbone
+from bound3d_ray.models.backbones import build_backbone
 from bound3d_ray.models.maps import FARTHEST_CELL, first_level
+from bound3d_ray.models.minkunet import ENGINES
 
 SIDE, LOW = 12, -6  # an even corner, so that a dense stride falls where the sparse one does
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]

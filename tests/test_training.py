@@ -75,7 +75,7 @@ def test_both_views_score_the_same_points_and_a_click(sample, seed):
 def test_normals_turn_with_their_surface(seed):
     coord = sheet((0, 0, 0), (1, 1, 0), (0, 0, 1), 0.2).astype(np.float32)
     normal = np.tile(np.float32([0.707, -0.707, 0]), (len(coord), 1))
-    wall = Surface(coord, 0 * coord, normal, coord[:, 0])
+    wall = Surface(coord, 0 * coord, normal, coord[:, 0], coord[:, 0] > 0)
     seen = strong_view(wall, settings("augment.stretch=0").augment, np.random.default_rng(seed))
     assert np.ptp((seen.coord * seen.normal).sum(1)) < 0.1
     assert not seen.colour.any()

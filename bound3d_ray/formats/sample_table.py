@@ -32,5 +32,7 @@ def encode_sample(sample: Sample, classes: list[str]) -> bytes:
 def read_sample(path: str, classes: list[str]) -> Sample:
     with tables.open_table(path) as table:
         coord, colour, normal = (tables.stacked(table, names) for names in _VECTORS)
-        surface = Surface(coord, colour, normal, table["structure"].to_numpy())
-        return Sample(surface, *tables.label_columns(table, classes))
+        labels = tables.label_columns(table, classes)
+        on_boundary = labels[-1] == 0
+        surface = Surface(coord, colour, normal, table["structure"].to_numpy(), on_boundary)
+        return Sample(surface, *labels)

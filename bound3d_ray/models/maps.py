@@ -78,15 +78,20 @@ class Level:
         return table.view(size**3, -1).sub_(1)
 
 
-def first_level(cells: Tensor) -> tuple[Level, Tensor]:
-    """The level of distinct `cells` (N, 4), and the rows of `cells` in the level's order."""
+def cell_keys(cells: Tensor) -> Tensor:
+    """A number for each row of `cells` (N, 4), which sorts by scene, then by x, y and z."""
     scene, axes = cells[:, 0].long(), cells[:, 1:].long()
     if (axes.abs() > FARTHEST_CELL).any() | (scene < 0).any() | (scene >= _MOST_SCENES).any():
         raise ValueError(f"cells must lie within ±{FARTHEST_CELL}, in {_MOST_SCENES} scenes")
     keys = scene << 3 * _AXIS_BITS
     for axis, shift in enumerate(_SHIFTS):
         keys |= axes[:, axis] + _CENTRE << shift
-    keys, order = keys.sort()
+    return keys
+
+
+def first_level(cells: Tensor) -> tuple[Level, Tensor]:
+    """The level of distinct `cells` (N, 4), and the rows of `cells` in the level's order."""
+    keys, order = cell_keys(cells).sort()
     if (keys[1:] == keys[:-1]).any():
         raise ValueError("cells must be distinct")
     return Level(keys), order

@@ -1,11 +1,16 @@
 """The residual sparse U-Net of Choy et al., with the parameter names of their examples."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
+from bound3d_ray.models.backbones import Backbone, Classifier, Points
 from bound3d_ray.models.engine import Engine, Sparse
+from bound3d_ray.models.minkowski import minkowski_engine
+from bound3d_ray.models.native import NATIVE, triton_engine
+from bound3d_ray.models.settings import ModelSettings
 
 _DEPTH = 4
 
@@ -17,22 +22,11 @@ class Shape(NamedTuple):
     stem_planes: int = 32
 
 
-SMALL = Shape((32, 64, 96, 96, 96, 64, 32, 32), (1,) * 8, stem_size=3)
-MINKUNET_14A = Shape((32, 64, 128, 256, 128, 128, 96, 96), (1,) * 8)
-MINKUNET_18 = Shape((32, 64, 128, 256, 256, 128, 96, 96), (2,) * 8)
-MINKUNET_34C = Shape((32, 64, 128, 256, 256, 128, 96, 96), (2, 3, 4, 6, 2, 2, 2, 2))
-
-
-class Classifier(nn.Module):
-    """A 1x1 convolution with a bias."""
-
-    def __init__(self, inputs: int, classes: int) -> None:
-        super().__init__()
-        self.kernel = nn.Parameter(torch.randn(inputs, classes) * 0.02)
-        self.bias = nn.Parameter(torch.zeros(1, classes))
-
-    def forward(self, feat: Tensor) -> Tensor:
-        return torch.addmm(self.bias, feat, self.kernel)
+ENGINES: dict[str, Callable[[], Engine]] = {
+    "native": lambda: NATIVE,
+    "triton": triton_engine,
+    "minkowski": minkowski_engine,
+}
 
 
 class _Block(nn.Module):
@@ -52,9 +46,10 @@ class _Block(nn.Module):
         return self._engine.relu(self.norm2(self.conv2(inner)) + self.downsample(x))
 
 
-class MinkUNet(nn.Module):
-    def __init__(self, shape: Shape, engine: Engine, inputs: int, classes: int) -> None:
+class MinkUNet(Backbone):
+    def __init__(self, shape: Shape, settings: ModelSettings, inputs: int, classes: int) -> None:
         super().__init__()
+        engine = ENGINES[settings.engine]()
         self._engine, width = engine, shape.stem_planes
         self.conv0p1s1 = engine.convolution(inputs, width, shape.stem_size)
         self.bn0 = engine.batch_norm(width)
@@ -77,10 +72,9 @@ class MinkUNet(nn.Module):
             width = planes
         self.final = Classifier(width, classes)
 
-    def features(self, feat: Tensor, cells: Tensor) -> Tensor:
-        """What `final` classifies, for voxels with `feat` (N, C) at distinct `cells` (N, 4)."""
+    def features(self, points: Points) -> Tensor:
         engine, skipped = self._engine, []
-        x, in_input_order = engine.tensor(feat, cells)
+        x, in_input_order = engine.tensor(points.feat, points.cells)
         x = engine.relu(self.bn0(self.conv0p1s1(x)))
         for stage, names in enumerate(self._stages):
             resample, norm, blocks = map(self.get_submodule, names)
@@ -90,5 +84,10 @@ class MinkUNet(nn.Module):
             x = blocks(x if stage < _DEPTH else engine.concatenate(x, skipped.pop()))
         return in_input_order(x.F)
 
-    def forward(self, feat: Tensor, cells: Tensor) -> Tensor:
-        return self.final(self.features(feat, cells))
+
+small = partial(MinkUNet, Shape((32, 64, 96, 96, 96, 64, 32, 32), (1,) * 8, stem_size=3))
+minkunet_14a = partial(MinkUNet, Shape((32, 64, 128, 256, 128, 128, 96, 96), (1,) * 8))
+minkunet_18 = partial(MinkUNet, Shape((32, 64, 128, 256, 256, 128, 96, 96), (2,) * 8))
+minkunet_34c = partial(
+    MinkUNet, Shape((32, 64, 128, 256, 256, 128, 96, 96), (2, 3, 4, 6, 2, 2, 2, 2))
+)

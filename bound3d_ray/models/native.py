@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from bound3d_ray.errors import UsageError
 from bound3d_ray.models.convolution import KernelChoice, pytorch_kernels, sparse_convolution
 from bound3d_ray.models.engine import Engine
+from bound3d_ray.models.layers import Norm
 from bound3d_ray.models.maps import KernelMap, Level, first_level
 
 
@@ -61,15 +62,10 @@ class Up(_Weighted):
 class BatchNorm(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.bn = nn.BatchNorm1d(channels)
+        self.bn = Norm(channels)
 
     def forward(self, x: SparseTensor) -> SparseTensor:
-        norm = self.bn
-        if len(x.F) > 1:
-            return replace(x, F=norm(x.F))
-        # A small object can shrink to one voxel, which has no statistics of its own.
-        stored = norm.running_mean, norm.running_var, norm.weight, norm.bias
-        return replace(x, F=nn.functional.batch_norm(x.F, *stored))
+        return replace(x, F=self.bn(x.F))
 
 
 def sparse_tensor(

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.geometry.graph import Graph
 from bound3d_ray.geometry.grid import sorted_cells
 from bound3d_ray.geometry.groups import group_means
 
-CHANNELS = 12
+POOLED_CHANNELS = 4  # that `pool_points` adds
+CHANNELS = 8 + POOLED_CHANNELS
 _MID_GREY = np.array([0.55, 0, 0], np.float32)  # CIELAB / 100
 _COLOUR_GAIN = np.array([4, 10, 10], np.float32)
 _FARTHEST_CELL = 60_000  # stray points beyond it are drawn in, to fit the network's keys
@@ -24,9 +25,10 @@ class Surface(NamedTuple):
     colour: Floats  # (M, 3) CIELAB around mid-grey, at about unit spread; 0 without colour
     normal: Floats  # (M, 3) of the point's patch, facing open space
     structure: Floats  # (M,) how far the point's surface is a large plane, 0 to 1
+    on_boundary: Bools  # (M,)
 
     def take(self, rows: Ints) -> "Surface":
-        return Surface(*(column.take(rows, 0) for column in self))
+        return Surface._make(column.take(rows, 0) for column in self)
 
 
 class Sample(NamedTuple):
@@ -43,13 +45,16 @@ class Sample(NamedTuple):
 class Voxels(NamedTuple):
     feat: Floats  # (V, CHANNELS)
     cells: Ints  # (V, 4) scene, x, y, z
+    coord: Floats  # (V, 3) the mean of its points, in cells
+    on_boundary: Bools  # (V,) whether one of them is
     of_point: Ints  # (M,)
 
 
 def describe(graph: Graph, boundaries: Boundaries, with_colour: bool) -> Surface:
     colour = (graph.colour - _MID_GREY) * _COLOUR_GAIN * with_colour
     patch = boundaries.patch_of
-    return Surface(graph.coord, colour, boundaries.normal[patch], boundaries.structure[patch])
+    normal, structure = boundaries.normal[patch], boundaries.structure[patch]
+    return Surface(graph.coord, colour, normal, structure, boundaries.on_boundary)
 
 
 def turned(surface: Surface, matrix: Floats, shift: Floats) -> Surface:
@@ -61,29 +66,32 @@ def turned(surface: Surface, matrix: Floats, shift: Floats) -> Surface:
 
 def voxelise(surface: Surface, size: float) -> Voxels:
     """No channel holds the height, so a scan may have several storeys."""
-    scaled = (surface.coord / np.float32(size)).clip(-_FARTHEST_CELL, _FARTHEST_CELL)
+    columns = surface.colour, surface.normal, np.abs(surface.normal[:, 2]), surface.structure
+    return pool_points(surface.coord, size, columns, surface.on_boundary)
+
+
+def pool_points(
+    coord: Floats, size: float, columns: Sequence[Floats], on_boundary: Bools
+) -> Voxels:
+    """The channels are the means of `columns`, the offset within the voxel, and a constant."""
+    scaled = (coord / np.float32(size)).clip(-_FARTHEST_CELL, _FARTHEST_CELL)
     keys, voxel = sorted_cells(scaled, 1.0)
-    corner = np.floor(scaled)
+    corner, ones = np.floor(scaled), np.ones(len(voxel), np.float32)
     cells = np.zeros((len(keys), 4), np.int32)
     cells[voxel, 1:] = corner
-    values = np.column_stack(
-        [
-            surface.colour,
-            surface.normal,
-            np.abs(surface.normal[:, 2]),
-            surface.structure,
-            scaled - corner - 0.5,
-            np.ones(len(voxel), np.float32),
-        ]
-    ).astype(np.float32, copy=False)
-    feat = group_means(values, np.ones(len(voxel), np.float32), voxel, len(keys))[0]
-    return Voxels(feat, cells, voxel)
+    values = np.column_stack([*columns, scaled - corner - 0.5, ones]).astype(np.float32, copy=False)
+    feat = group_means(values, ones, voxel, len(keys))[0]
+    marked = np.zeros(len(keys), np.bool_)
+    marked[voxel[on_boundary]] = True
+    return Voxels(
+        feat, cells, cells[:, 1:].astype(np.float32) + 0.5 + feat[:, -4:-1], marked, voxel
+    )
 
 
 def stack(parts: Sequence[Voxels]) -> Voxels:
     """One batch, in which each part is a scene of its own."""
     first = np.cumsum([0, *(len(part.cells) for part in parts)])
-    cells = np.concatenate([part.cells for part in parts])
-    cells[:, 0] = np.repeat(np.arange(len(parts)), np.diff(first))
+    whole = Voxels(*map(np.concatenate, zip(*parts, strict=True)))
+    whole.cells[:, 0] = np.repeat(np.arange(len(parts)), np.diff(first))
     of_point = [part.of_point + start for part, start in zip(parts, first, strict=False)]
-    return Voxels(np.concatenate([part.feat for part in parts]), cells, np.concatenate(of_point))
+    return whole._replace(of_point=np.concatenate(of_point))

@@ -9,9 +9,11 @@ from bound3d_ray.training.augment import Batch
 from bound3d_ray.training.loss import Logits, Targets, class_weights, loss_terms, total_loss
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.settings import LearningSettings
+from bound3d_ray.training.states import below, optimizer_state, restore_optimizer
 
 _WARM_UP = 0.05  # of the run
 _DECAY_POWER = 0.9
+_SEED_STRIDE = 1_000_003
 
 
 class Learner:
@@ -48,6 +50,8 @@ class Learner:
     def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """Learns from one batch, and returns its losses and its accuracy on the labels."""
         settings, points = self._settings.loss, len(batch.label)
+        # Dropped paths then depend on the step alone, so a resumed run repeats them.
+        torch.manual_seed(self._settings.seed + (step + 1) * _SEED_STRIDE)
         main, auxiliary = self._forward(batch.voxels, settings.stop_gradient)
         logits = Logits(
             main[:points],
@@ -77,21 +81,13 @@ class Learner:
         torch._foreach_lerp_(mean, latest, 1 / span)
 
     def state(self) -> dict[str, Tensor]:
-        moments = self._optimizer.state_dict()["state"]
         return {
             **self.network.state_dict(prefix="network/"),
             **self.averaged.state_dict(prefix="averaged/"),
-            **{f"optimizer/{n}/{name}": moments[n][name] for n in moments for name in moments[n]},
+            **optimizer_state(self._optimizer),
         }
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        def below(prefix: str) -> dict[str, Tensor]:
-            return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
-
-        self.network.load_state_dict(below("network/"))
-        self.averaged.load_state_dict(below("averaged/"))
-        moments: dict[int, dict[str, Tensor]] = {}
-        for key, value in below("optimizer/").items():
-            number, name = key.split("/")
-            moments.setdefault(int(number), {})[name] = value
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        self.network.load_state_dict(below(state, "network/"))
+        self.averaged.load_state_dict(below(state, "averaged/"))
+        restore_optimizer(self._optimizer, state)

@@ -5,16 +5,19 @@ import os
 import torch
 from torch import Tensor, nn
 
-from bound3d_ray.models.backbones import ENGINES, build_backbone
+from bound3d_ray.models.backbones import Points, backbone_of
+from bound3d_ray.models.minkunet import ENGINES
+from bound3d_ray.models.settings import ModelSettings
 from bound3d_ray.training.inputs import CHANNELS, Voxels
-from bound3d_ray.training.settings import ModelSettings
 
 
 class Network(nn.Module):
-    def __init__(self, settings: ModelSettings, classes: int, auxiliary: bool = False) -> None:
+    def __init__(
+        self, settings: ModelSettings, classes: int, auxiliary: bool = False, inputs: int = CHANNELS
+    ) -> None:
         super().__init__()
         self.settings, self.classes = settings, classes
-        self.backbone = build_backbone(settings.backbone, CHANNELS, classes, settings.engine)
+        self.backbone = backbone_of(settings, inputs, classes)
         if settings.precision == "bfloat16":
             # On a CPU, oneDNN keeps a kernel for each shape, and no shape here comes twice.
             for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -29,9 +32,9 @@ class Network(nn.Module):
 
     def forward(self, voxels: Voxels, stop_gradient: bool = True) -> tuple[Tensor, Tensor | None]:
         """The main head's and the auxiliary head's logits, for each of `voxels.of_point`."""
-        feat, cells, of_point = (torch.from_numpy(array).to(self.device) for array in voxels)
+        *points, of_point = (torch.from_numpy(array).to(self.device) for array in voxels)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._in_bfloat16()):
-            features = self.backbone.features(feat, cells).float()
+            features = self.backbone.features(Points(*points)).float()
         main = self.backbone.final(features).index_select(0, of_point)
         if self.auxiliary is None:
             return main, None

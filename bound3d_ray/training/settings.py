@@ -3,27 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bound3d_ray.models.settings import ModelSettings
 from bound3d_ray.settings import RoundSettings, Settings, setting
-
-Backbone = Literal["small", "minkunet14a", "minkunet18", "minkunet34c"]
-Precision = Literal["auto", "float32", "bfloat16"]
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    backbone: Backbone = setting("small", "`small`, `minkunet14a`, `minkunet18` or `minkunet34c`")
-    voxel: float = setting(0.08, "Cell size of the network's input, in metres", ge=0.005, le=0.5)
-    colour: bool = setting(True, "Whether the network sees colour, where the scans have it")
-    engine: Literal["native", "triton", "minkowski"] = setting(
-        "native", "`native`, `triton` or `minkowski`"
-    )
-    precision: Precision = setting(
-        "auto", "`float32`, `bfloat16`, or `auto` for bfloat16 on GPUs that have it"
-    )
-
-    def __post_init__(self) -> None:
-        if self.engine == "minkowski" and self.precision == "bfloat16":
-            raise ValueError("MinkowskiEngine has no bfloat16")
 
 
 @dataclass(frozen=True)
