@@ -1,0 +1,1 @@
+"""Part segmentation of single objects, as in ShapeNet-Part."""
