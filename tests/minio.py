@@ -38,6 +38,12 @@ def wait_for(condition, seconds=180):
     return met
 
 
+def add_copies(s3, bucket, names):
+    for name in names:
+        s3.copy(f"{bucket}/scans/plain.ply", f"{bucket}/scans/{name}.ply")
+        s3.copy(f"{bucket}/clicks/plain.csv", f"{bucket}/clicks/{name}.csv")
+
+
 class Minio:
     """Serves at the address, and for the key, that this process's environment gives."""
 

@@ -12,18 +12,12 @@ import pytest
 
 from bound3d_ray.store.files import list_files, read_bytes
 from tests.commands import bound3d, label_arguments, table
-from tests.minio import wait_for
+from tests.minio import add_copies, wait_for
 from tests.nodes import ROOT, ended
 from tests.watched import kill
 
 COPIES = [f"copy{number}" for number in range(8)]
 ORIGINALS = ["filmed", "plain", "site/deep"]
-
-
-def add_copies(s3, bucket, names):
-    for name in names:
-        s3.copy(f"{bucket}/scans/plain.ply", f"{bucket}/scans/{name}.ply")
-        s3.copy(f"{bucket}/clicks/plain.csv", f"{bucket}/clicks/{name}.csv")
 
 
 @pytest.fixture

@@ -4,10 +4,13 @@ import os
 
 import pytest
 
-from bound3d_ray.errors import InputError
+from bound3d_ray.cluster.label import run_plan
+from bound3d_ray.config import load_config
+from bound3d_ray.errors import InputError, RunStoppedError
+from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore
-from tests.commands import label, record, summary, table
+from tests.commands import contents, label, record, summary, table
 
 
 @pytest.fixture
@@ -91,3 +94,15 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     with pytest.raises(InputError, match="result: No space left"):
         fill_the_disk()
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"result": "old"}
+
+
+def test_a_run_that_is_taken_over_stops_and_the_newer_ones_results_stand(rooms, clean):
+    request = LabelRequest(*(f"{rooms}/{part}" for part in ("scans", "clicks", "out")))
+    config = load_config(None, ["fill.enabled=false"])
+    older = plan_labelling(request, config)
+    assert label(rooms).status == 0
+    before = contents(rooms / "out")
+    with pytest.raises(RunStoppedError, match="a newer run has taken it over"):
+        run_plan(older, config, print)
+    assert contents(rooms / "out") == before
+    assert table(rooms / "out", "plain") == table(clean, "plain")

@@ -2,11 +2,15 @@
 
 import io
 import json
+from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
 
+from bound3d_ray.cluster import spread, tasks
+from bound3d_ray.cluster.resources import Cluster
 from tests.commands import bound3d, label, table
+from tests.minio import add_copies
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -45,3 +49,47 @@ def test_a_wrong_bucket_stops_the_command(s3, generated):
     ran = label(generated, out="s3://absent-bucket/out")
     assert ran.status == 2
     assert "s3://absent-bucket/out" in ran.err
+
+
+def test_a_rerun_with_nothing_to_do_makes_no_request_for_a_scene(s3, bucket, minio):
+    def reads_of_a_rerun():
+        assert label(bucket).status == 0
+        before = minio.requests()["GetObject"]
+        assert "0 labelled" in label(bucket).out
+        return minio.requests()["GetObject"] - before
+
+    few = reads_of_a_rerun()
+    add_copies(s3, bucket, ["a", "b", "c"])
+    assert reads_of_a_rerun() == few > 0
+
+
+def test_the_index_hides_no_change_and_may_be_lost(s3, bucket):
+    label(bucket)
+    s3.pipe_file(f"{bucket}/out/records/plain.json", b"{")
+    s3.rm_file(f"{bucket}/out/pictures/site/deep.png")
+    clicks = f"{bucket}/clicks/filmed.csv"
+    s3.pipe_file(clicks, s3.cat_file(clicks) + b"\n")  # another file with the same clicks
+    assert "2 labelled, 1 reused" in label(bucket).out
+    s3.pipe_file(f"{bucket}/out/records.jsonl.gz", b"damaged")
+    assert "0 labelled, 3 reused" in label(bucket).out
+    assert "3 labelled" in label(bucket, "--set", "rays.count=8").out
+
+
+def test_the_ways_of_a_large_run_give_the_same_labels(s3, bucket, clean, monkeypatch):
+    """Tasks read the clicks, scenes share a task, and several actors grant the rounds."""
+    monkeypatch.setattr("bound3d_ray.cluster.spread.FROM_ITEMS", 2)
+    monkeypatch.setattr("bound3d_ray.cluster.spread._PART", 5)
+    monkeypatch.setattr("bound3d_ray.cluster.label.CPUS_PER_BUNDLED_SCENE", 1)
+    monkeypatch.setattr("bound3d_ray.cluster.label._LEAST_TASKS_PER_CPU", 1)
+    monkeypatch.setattr("bound3d_ray.cluster.coordinator._CPUS_PER_ACTOR", 1)
+    add_copies(s3, bucket, [f"copy{number}" for number in range(7)])
+    s3.pipe_file(f"{bucket}/scans/copy0.ply", b"ply\n")
+    s3.pipe_file(f"{bucket}/clicks/copy1.csv", b"")
+    with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
+        assert label(bucket).status == 1
+    assert {spread._task, tasks.clouds_task} <= {call.args[1] for call in task.call_args_list}
+    said = summary_in(s3, bucket)
+    assert (list(said["failures"]), len(said["labelled"])) == (["copy0", "copy1"], 8)
+    for scene in said["labelled"]:
+        stored = pq.read_table(io.BytesIO(s3.cat_file(f"{bucket}/out/labels/{scene}.parquet")))
+        assert stored == table(clean, "plain" if "copy" in scene else scene)

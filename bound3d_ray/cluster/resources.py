@@ -18,6 +18,7 @@ from bound3d_ray.store.fence import Fence
 
 SMALL_TASK_BYTES = 1 << 29
 _BYTES_PER_SCAN_BYTE = 24
+_COMPRESSED, _COMPRESSION = (".laz", ".e57", ".npz"), 4  # points to a byte, against PLY
 _FUSION_BYTES = 1 << 31
 _SCENES_PER_NEW_CPU = 100  # about the time that its node takes to start
 _SECONDS_TO_REJOIN = 300.0
@@ -26,7 +27,10 @@ _log = logging.getLogger(__name__)
 
 
 def scan_memory(scan: Scan) -> int:
-    scan_bytes = sum(cloud.size for cloud in scan.clouds)
+    scan_bytes = sum(
+        own.size * (_COMPRESSION if own.path.lower().endswith(_COMPRESSED) else 1)
+        for own in scan.clouds
+    )
     return file_memory(scan_bytes) if scan_bytes else _FUSION_BYTES
 
 

@@ -1,18 +1,19 @@
 """Decides what a run has to do, from listings and click files. It reads no scan."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 from bound3d_ray.config import Config, dump_config, part_of
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import Scan, choose_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
-from bound3d_ray.labelling.click_files import read_clicks
 from bound3d_ray.labelling.click_sources import ClickSource
-from bound3d_ray.labelling.jobs import Failure, GivenClicks, Run, SceneJob
+from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
+from bound3d_ray.labelling.survey import PackedJobs, survey
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.files import absolute, concurrently
+from bound3d_ray.store.files import Spread, absolute, bucket_of, concurrently
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 
 Job = TypeVar("Job")
@@ -34,26 +35,23 @@ class LabelRequest:
 class Plan(Generic[Job]):
     run: Run
     notes: list[str]
-    jobs: list[Job] = field(default_factory=list)
+    jobs: Sequence[Job] = ()
     reused: dict[str, SceneRecord] = field(default_factory=dict)
     failed: dict[str, Failure] = field(default_factory=dict)
+    stamps: dict[str, str] = field(default_factory=dict)  # for the index of records
 
-    def outdated(self, keys: Mapping[str, str], kept: Container[str] | None = None) -> list[str]:
-        """Notes as reused each scene whose result has its fingerprint, and returns the others.
-
-        With `kept`, a result is whole only if its scene is among those.
-        """
-        store = self.run.store
-        records, pictured = store.records(keys), store.listing("pictures")
-        for name, record in records.items():
-            whole = (name in pictured or not self.run.pictures) and (kept is None or name in kept)
-            if whole and record.fingerprint == keys[name]:
-                self.reused[name] = record
+    def outdated(self, keys: Mapping[str, str]) -> list[str]:
+        """Notes as reused each scene whose result has its fingerprint, and returns the others."""
+        records = self.run.store.records(keys, *["pictures"] * self.run.pictures)
+        self.reused = {name: own for name, own in records.items() if own.fingerprint == keys[name]}
         return [name for name in keys if name not in self.reused]
 
 
 def plan_labelling(
-    request: LabelRequest, config: Config, truth: Mapping[str, TruthSource] | None = None
+    request: LabelRequest,
+    config: Config,
+    truth: Mapping[str, TruthSource] | None = None,
+    spread: Spread = concurrently,
 ) -> Plan[SceneJob]:
     """`truth` is what lies at `request.truth`, for a caller that has listed it."""
     scans, names = choose_scans(request.scans, request.scenes, config.scans)
@@ -63,33 +61,36 @@ def plan_labelling(
     if request.truth and truth is None:
         truth = find_truth(absolute(request.truth), config.scans)
     located = source.locate(request.clicks, scans, truth)
-    clicks = dict(
-        zip(scans, concurrently(read_clicks, located.values(), request.clicks), strict=True)
-    )
-    given = (own.clicks for own in clicks.values() if isinstance(own, GivenClicks))
-    clicked = sorted({click.label for own in given for click in own} - {""})
+    store, settings = LabelStore(request.out), part_of(config, Settings)
+    settings_key = fingerprint(settings)
 
-    store = LabelStore(request.out)
-    listed = source.classes or _built_in(scans, clicked, store)
-    classes = store.open_for_writing(listed or clicked, listed is not None, dump_config(config))
-    settings = part_of(config, Settings)
-    plan = Plan[SceneJob](
-        Run(store, settings, classes, config.pictures), names.notes + source.notes
-    )
-    plan.failed = {name: own for name, own in clicks.items() if isinstance(own, Failure)}
-    usable = {name: own for name, own in clicks.items() if not isinstance(own, Failure)}
-    bounded, settings_key = store.listing("boundaries"), fingerprint(settings)
-    keys = {
-        name: fingerprint(
-            scans[name].identity(),
-            own.clicks if isinstance(own, GivenClicks) else own,
-            settings_key,
-        )
-        for name, own in usable.items()
-    }
-    for name in plan.outdated(keys, bounded):
-        plan.jobs.append(SceneJob(scans[name], usable[name], keys[name], name in bounded))
-    return plan
+    store.take_over()
+    bounded = set(store.listing("boundaries"))
+    records = store.records(bounded & scans.keys(), *["pictures"] * config.pictures, spread=spread)
+    stamps = {}
+    if bucket_of(request.clicks):  # an ETag, unlike a time, changes with any click
+        stamps = {n: fingerprint(scans[n].identity(), located[n], settings_key) for n in scans}
+    reused = {name: own for name, own in records.items() if own.stamp == stamps.get(name)}
+    clicked = {label for record in reused.values() for label in record.labelled}
+
+    unread = [(scans[name], located[name]) for name in scans if name not in reused]
+    surveys = spread(partial(survey, settings_key), unread, request.clicks)
+    jobs, failed = PackedJobs(bounded), {}
+    for (scan, _), found in zip(unread, surveys, strict=True):
+        if isinstance(found, Failure):
+            failed[scan.name] = found
+            continue
+        clicked.update(found.labels)
+        if scan.name in records and records[scan.name].fingerprint == found.fingerprint:
+            reused[scan.name] = records[scan.name]
+        else:
+            jobs.add(scan, found)
+
+    named = sorted(clicked - {""})
+    listed = source.classes or _built_in(scans, named, store)
+    classes = store.open_for_writing(listed or named, listed is not None, dump_config(config))
+    run = Run(store, settings, classes, config.pictures)
+    return Plan(run, names.notes + source.notes, jobs, dict(sorted(reused.items())), failed, stamps)
 
 
 def _built_in(scans: Mapping[str, Scan], clicked: list[str], store: LabelStore) -> list[str] | None:

@@ -10,6 +10,7 @@ from bound3d_ray.formats.label_table import encode_labels
 from bound3d_ray.geometry.graph import Graph
 from bound3d_ray.labelling.jobs import Run, Stopwatch
 from bound3d_ray.report.picture import draw_labels
+from bound3d_ray.review.purity import scene_purity
 from bound3d_ray.scene import UNLABELLED, Cloud, Labels
 from bound3d_ray.store.label_store import FORMAT_VERSION, SceneRecord
 
@@ -36,8 +37,11 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
             draw_labels(graph, boundaries, labels, classes, run.classes) if run.pictures else None
         )
         run.store.write_labels(record.scene, table, picture)
+        # The estimate is calibrated for the confidence of propagation, not of a network.
+        purity = scene_purity(labels, boundaries) if run.store.command == "label" else None
     record = replace(
         record,
+        estimated_purity=purity,
         labels_bytes=len(table),
         labelled=dict(zip(classes, counts[present].tolist(), strict=True)),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 from bound3d_ray.labelling.jobs import Failure
 from bound3d_ray.labelling.plan import Plan
+from bound3d_ray.review.purity import pooled
 from bound3d_ray.store.label_store import SceneRecord
 
 
@@ -19,6 +20,7 @@ class Summary:
     notes: list[str]
     points: int
     points_by_class: dict[str, int]
+    estimated_purity: dict[str, float] | None  # purity, low and high in %, over so many scenes
     arrival_rates: dict[str, list[float]]  # by scene, one for each round
     seconds_by_stage: dict[str, float]  # of one core, for the scenes that this run labelled
     seconds: float
@@ -33,8 +35,13 @@ def conclude(
 ) -> Summary:
     """Writes the index and summary.json."""
     store = plan.run.store
-    ended = chain(plan.reused.values(), outcomes.values())
-    store.update_index(own for own in ended if isinstance(own, SceneRecord))
+    store.update_index(
+        own
+        if own.stamp == plan.stamps.get(name, "")
+        else replace(own, stamp=plan.stamps.get(name, ""))
+        for name, own in chain(plan.reused.items(), outcomes.items())
+        if isinstance(own, SceneRecord)
+    )
     summary = _summarise(plan, outcomes, arrival_rates, seconds)
     store.write_json("summary.json", vars(summary) | more)
     return summary
@@ -55,6 +62,12 @@ def _summarise(
         by_class.update(record.labelled)
     for record in done.values():
         by_stage.update(record.seconds)
+    judged = [
+        (r.estimated_purity, sum(r.labelled.values()))
+        for r in records.values()
+        if r.estimated_purity is not None
+    ]
+    estimate = pooled(judged)
     return Summary(
         labelled=list(done),
         reused=list(plan.reused),
@@ -66,6 +79,7 @@ def _summarise(
         notes=plan.notes + [f"{name}: {note}" for name, r in records.items() for note in r.notes],
         points=sum(record.points for record in records.values()),
         points_by_class=dict(by_class),
+        estimated_purity=estimate._asdict() | {"scenes": len(judged)} if estimate else None,
         arrival_rates={
             name: arrival_rates.get(name, r.arrival_rates) for name, r in records.items()
         },

@@ -56,6 +56,9 @@ def print_summary(summary: Summary, out: str) -> None:
         for name, points in [*summary.points_by_class.items(), ("(all)", labelled)]:
             table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
         screen.print(table)
+        if estimate := summary.estimated_purity:
+            line = "Estimated purity: {purity}% (90% interval {low} to {high}) in {scenes} scene(s)"
+            screen.print(line.format(**estimate) + "; `bound3d report` shows where to look")
         rounds = sorted(Counter(map(len, summary.arrival_rates.values())).items())
         if any(summary.arrival_rates.values()):
             screen.print("Rounds: " + ", ".join(f"{n} in {count} scene(s)" for n, count in rounds))

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
@@ -26,8 +26,12 @@ _SUFFIXES = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "re
 
 def fingerprint(*parts: object) -> str:
     """A digest of plain values, tuples and dataclasses."""
-    text = json.dumps([ALGORITHM_VERSION, *parts], default=asdict, sort_keys=True)
+    text = json.dumps([ALGORITHM_VERSION, *parts], default=_members, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _members(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 class StoredBoundaries(NamedTuple):
@@ -51,9 +55,6 @@ class LabelStore:
         """The files of one kind, by scene."""
         suffix, found = _SUFFIXES[kind], files.list_files(f"{self.root}/{kind}")
         return {name.removesuffix(suffix): found[name] for name in found if name.endswith(suffix)}
-
-    def listings(self, *kinds: str) -> list[dict[str, files.Entry]]:
-        return files.concurrently(self.listing, kinds, self.root)
 
     def description(self) -> dict[str, Any] | None:
         """What run.json says, if this is a store."""
@@ -112,14 +113,16 @@ class LabelStore:
         self.fence.write(f"{self.root}/{name}", json.dumps(content, indent=1).encode())
 
     def records(
-        self, scenes: Iterable[str], spread: files.Spread = files.concurrently
+        self, scenes: Iterable[str], *kinds: str, spread: files.Spread = files.concurrently
     ) -> dict[str, SceneRecord]:
-        """The records of those of `scenes` whose labels are there as they were written."""
-        labels, listed = self.listings("labels", "records")
+        """For those of `scenes` that have their labels as written, and a file of all `kinds`."""
+        labels, listed, *others = files.concurrently(
+            self.listing, ("labels", "records", *kinds), self.root
+        )
         if self.fence.token:  # they would vouch for the labels that this run has yet to create
             orphans = [listed[name].path for name in listed.keys() - labels.keys()]
             files.concurrently(self.fence.remove, orphans, self.root)
-        complete, known = sorted(labels.keys() & listed.keys() & set(scenes)), self._indexed()
+        complete, known = sorted(set(scenes).intersection(labels, listed, *others)), self._indexed()
         unread = [n for n in complete if n not in known or known[n].etag != listed[n].version]
         for name, record in zip(unread, spread(self.record, unread, self.root), strict=True):
             known.pop(name, None)

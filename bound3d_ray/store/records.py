@@ -30,6 +30,7 @@ class SceneRecord:
     seconds: dict[str, float] = field(default_factory=dict)
     unit: float = 1.0  # of the positions in the label file, in metres
     up: str = "z"
+    estimated_purity: float | None = None  # 0 to 1; only `label` has one
     # Only the index has these two.
     etag: str = field(default="", compare=False)  # of the record's own file
     stamp: str = field(default="", compare=False)  # like `fingerprint`, but from listings alone
