@@ -10,6 +10,7 @@ import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bound3d_ray.errors import UsageError, refuse_credentials
+from bound3d_ray.parts.settings import PartSettings
 from bound3d_ray.settings import ScanSettings, Settings, setting
 from bound3d_ray.store.files import absolute, read_text
 from bound3d_ray.training.settings import LearningSettings
@@ -64,6 +65,7 @@ class Config(LearningSettings):
     workers: WorkerSettings = WorkerSettings()
     data: DataSettings = DataSettings()
     search: SearchSettings = SearchSettings()
+    parts: PartSettings = PartSettings()
 
 
 def load_config(
