@@ -203,9 +203,7 @@ def test_other_files_with_a_clouds_suffix_are_no_scenes(tmp_path):
         find_scans(str(tmp_path))
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in WRITERS if name[-3:].lower() not in ("las", "laz")]
-)
+@pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=25)
 @given(damages, st.sampled_from([300, None]))
 def test_damage_gives_a_cloud_or_an_error_that_names_the_file(folder, name, damage, within):

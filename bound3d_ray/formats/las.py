@@ -1,10 +1,11 @@
 """LAS and LAZ, through laspy."""
 
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from bound3d_ray.store.files import Entry, reading
 SUFFIXES = (".las", ".laz")
 CHUNK_POINTS = 1_000_000
 _KEPT = ("x", "y", "z", *RGB, "classification", "user_data", "point_source_id")
+_RECORD, _EXTENDED_RECORD = 54, 60  # bytes before a record's content
+_COMPRESSED = 0x80  # in the number of the point format
 # GeoTIFF's keys and codes.
 _MODEL_TYPE, _GEOGRAPHIC, _LINEAR_UNITS, _VERTICAL_UNITS = 1024, 2, 3076, 4099
 _METRES = {9001: METRES["m"], 9002: METRES["ft"], 9003: METRES["us-ft"]}
@@ -28,13 +31,40 @@ def opened(file: Entry) -> Iterator[Any]:
     import laspy
 
     with reading(file.path) as stream, parsing(file.path):
-        reader = laspy.open(stream, closefd=False, laz_backend=laspy.LazBackend.Lazrs)
-        header = reader.header
-        check_points(header.point_count)
-        room = (file.size - header.offset_to_point_data) // header.point_format.size
-        if not header.are_points_compressed and room < header.point_count:
-            raise ValueError(f"truncated: {room:,} of {header.point_count:,} points are there")
-        yield reader
+        _check_header(stream, file.size)
+        stream.seek(0)
+        try:
+            yield laspy.open(stream, closefd=False, laz_backend=laspy.LazBackend.Lazrs)
+        except BaseException as error:
+            if type(error).__name__ == "PanicException":  # Rust's, which has no importable type
+                raise ValueError(f"damaged: {error}") from error
+            raise
+
+
+def _check_header(stream: BinaryIO, size: int) -> None:
+    """laspy and lazrs take memory for whatever counts they find, and lazrs aborts without it."""
+
+    def numbers(at: int, layout: str) -> tuple[int, ...]:
+        stream.seek(min(max(at, 0), size))
+        return struct.unpack(layout, stream.read(struct.calcsize(layout)))
+
+    if stream.read(4) != b"LASF":
+        raise ValueError("not a LAS file")
+    start, records, kind, width, count = numbers(96, "<IIBHI")
+    at, extended = size, 0
+    if numbers(25, "B")[0] >= 4:
+        at, extended, count = numbers(235, "<QIQ")
+    check_points(count)
+    for _ in range(extended):
+        at += _EXTENDED_RECORD + numbers(at + 20, "<Q")[0]
+    if start > size or records * _RECORD > start or (extended and at > size):
+        raise ValueError("truncated or damaged: its records do not fit in it")
+    if kind & _COMPRESSED:
+        table = numbers(start, "<q")[0]
+        if numbers(numbers(size - 8, "<q")[0] if table == -1 else table, "<II")[1] * width > size:
+            raise ValueError("damaged: its table of chunks does not fit in it")
+    elif (room := (size - start) // max(width, 1)) < count:
+        raise ValueError(f"truncated: {room:,} of {count:,} points are there")
 
 
 def read_fields(file: Entry) -> Fields:
