@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.cluster.spread import spread_over
 from bound3d_ray.config import Config, DataSettings
 from bound3d_ray.errors import UsageError
 from bound3d_ray.evaluation import evaluate
@@ -35,7 +36,9 @@ def label(request: LabelRequest, config: Config, truth: Annotated | None = None)
         truth = find_truth(absolute(request.truth), config.scans)
     if request.truth and not request.classes and not classes_of((truth or {}).values()):
         raise UsageError("--truth needs --classes, to name the indices in the ground truth")
-    plan = plan_labelling(request, config, truth if request.truth else None)
+    plan = plan_labelling(
+        request, config, truth if request.truth else None, spread_over(config.cluster)
+    )
     with terminal.scene_progress(len(plan.jobs), "Labelling") as on_scene:
         summary = run_plan(plan, config, on_scene)
     terminal.print_summary(summary, plan.run.store.root)
