@@ -11,7 +11,7 @@ from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.scene import Truth
 
 _NAME = "ShapeNet-Part"
-_CATEGORIES = {  # with their numbers of parts, which are numbered in this order
+CATEGORIES = {  # with their numbers of parts, which are numbered in this order
     "02691156": ("airplane", 4),
     "02773838": ("bag", 2),
     "02954340": ("cap", 2),
@@ -29,12 +29,12 @@ _CATEGORIES = {  # with their numbers of parts, which are numbered in this order
     "04225987": ("skateboard", 3),
     "04379243": ("table", 3),
 }
-_PARTS = [name for name, parts in _CATEGORIES.values() for _ in range(parts)]
+_PARTS = [name for name, parts in CATEGORIES.values() for _ in range(parts)]
 CLASSES = tuple(f"{name}_{number}" for number, name in enumerate(_PARTS))
 
 
 def find(listing: Listing) -> Iterator[Scan]:
-    shapes = (file for file in listing.left(".txt") if file.path.split("/")[-2] in _CATEGORIES)
+    shapes = (file for file in listing.left(".txt") if file.path.split("/")[-2] in CATEGORIES)
     for file in listing.take(shapes):
         yield Scan(listing.name(file.path), file.path, [file], data_set=_NAME, labels=(file,))
 
