@@ -8,6 +8,7 @@ WORKDIR /opt/bound3d
 COPY pyproject.toml requirements.lock ./
 COPY deploy/install.sh deploy/
 # KubeRay's probes call wget, and Triton builds its launcher with a C compiler.
+# hadolint ignore=DL3008
 RUN bash deploy/install.sh "$DEVICE" \
     && apt-get install -y -qq --no-install-recommends wget gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/* \

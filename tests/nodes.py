@@ -119,7 +119,7 @@ class Nodes:
 
     def submit(self, command, *arguments):
         client = [*RAY, "job", "submit", "--address", self._jobs, "--working-dir", ".", "--"]
-        return subprocess.Popen(
+        self._job = subprocess.Popen(
             [*client, "python", f"jobs/{command}.py", *map(str, arguments)],
             env=self._environment | {"HOME": str(self.folder)},
             cwd=self._code,
@@ -127,6 +127,7 @@ class Nodes:
             stderr=subprocess.STDOUT,
             text=True,
         )
+        return self._job
 
     def starts(self):
         """Each start of a scene so far: its name, node and process."""
@@ -144,7 +145,12 @@ class Nodes:
     @contextlib.contextmanager
     def held_at(self, scene):
         """Gives the node and process that wait at the scene's gate, and then opens it."""
-        _, node, pid = wait_for(lambda: next((s for s in self.starts() if s[0] == scene), None))
+
+        def arrived():
+            assert self._job.poll() is None, self._job.stdout.read()
+            return next((start for start in self.starts() if start[0] == scene), None)
+
+        _, node, pid = wait_for(arrived)
         yield node, psutil.Process(int(pid))
         gate(self.folder, scene).unlink()
 
