@@ -25,6 +25,8 @@ def read(tmp_path):
         "Clicks, room 4\n\nlabel\tnote\tz\ty\tx\nshower curtain\tbig\t0.125\t-2\t1 234.5\n\n",
         ",x, y , z ,label\n0, 1234.5, -2 ,0.125 , shower curtain \n# checked\n,x,y,z,label\n",
         '//X Y Z label\n1234.5  -2 0.125 "shower curtain"\n',
+        "```\nX (m),Y [m],z,label\nm,(m),m,-\n1234.5,-2,0.125,shower curtain\0\n```\n",
+        "Picks\nshower curtain;1.234,5;\N{MINUS SIGN}2;0,125\n",
         "index,x,y,z,label\n7,1234.5,-2,0.125,shower curtain\n",
     ],
 )
@@ -47,6 +49,7 @@ def test_rows_may_differ_in_kind_and_keep_their_line(read):
     [
         (" \n", "is empty"),
         ("a,b\n1,wall\n", "no header"),
+        ("wall,1.5,n/a,2.5\nwall,1,2,3\n", "line 1: not x,y,z"),
         ("x,y,z,x,label\n", "two columns are named 'x'"),
         ("x,y,z,label\n1,2,3,wall\n1,two,3,wall\n", "line 3: 'two' is not a number"),
         ("x,y,z,label\n1,nan,3,wall\n", "line 2: 'nan' is not a number"),

@@ -2,18 +2,19 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from bound3d_ray.errors import InputError
+from bound3d_ray.formats.cells import real, whole
 from bound3d_ray.formats.pick_list import parse_picks
 from bound3d_ray.store.files import read_text
 
 _SEPARATORS = ",;\t| "
 _PLACES = (("x", "y", "z"), ("index",), ("view", "u", "v"))
 _COLUMNS = {"label", "scene"}.union(*_PLACES)
+_UNIT = r"(?:[cm]?m|ft|in|px|pixels?|met(?:re|er)s?|feet|text|-)"
 _LATEST_HEADER = 50  # lines
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
@@ -52,7 +53,7 @@ def read_rows(path: str) -> list[Row]:
 
 
 def parse_rows(path: str, text: str) -> list[Row]:
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(text.replace("\0", ""), newline=None).readlines()
     if not any(line.strip() for line in lines):
         raise NoClicksError(f"{path}: the click file is empty")
     try:
@@ -74,12 +75,12 @@ def parse_click(path: str, row: Row) -> Click:
         match next((place for place in _PLACES if all(map(cells.get, place))), None):
             case ("x", "y", "z"):
                 return click._replace(
-                    position=(_real(cells["x"]), _real(cells["y"]), _real(cells["z"]))
+                    position=(real(cells["x"]), real(cells["y"]), real(cells["z"]))
                 )
             case ("index",):
-                return click._replace(point=_whole(cells["index"]))
+                return click._replace(point=whole(cells["index"]))
             case ("view", "u", "v"):
-                return click._replace(pixel=(cells["view"], _real(cells["u"]), _real(cells["v"])))
+                return click._replace(pixel=(cells["view"], real(cells["u"]), real(cells["v"])))
         raise ValueError("the row has no complete x,y,z or index or view,u,v")
     except ValueError as error:
         raise InputError(f"{path}, line {row.line}: {error}") from error
@@ -90,7 +91,8 @@ def _split(lines: list[str], separator: str) -> Any:
 
 
 def column_names(cells: list[str]) -> list[str]:
-    return [cell.strip().strip("#/\ufeff").strip().lower() for cell in cells]
+    names = (cell.strip().strip("#/\ufeff").strip().lower() for cell in cells)
+    return [re.sub(rf"\s*[(\[]{_UNIT}[)\]]$", "", name) for name in names]
 
 
 def find_header(path: str, lines: list[str]) -> tuple[int, str, list[str]] | None:
@@ -113,34 +115,10 @@ def _rows(lines: list[str], start: int, separator: str, header: list[str]) -> It
         cells = [_unquoted(cell.strip()) for cell in cells]
         own = dict.fromkeys(_COLUMNS.intersection(header), "")
         own |= {name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
-        is_comment = cells and cells[0].startswith("#") and sum(map(bool, own.values())) <= 1
-        if any(own.values()) and not is_comment and column_names(cells) != header:
-            yield Row(start + 1 + reader.line_num, own | {"": "".join(cells[len(header) :])})
-
-
-def _real(text: str) -> float:
-    """Takes a point or a comma as the decimal mark; where there are both, the later one."""
-    digits = re.sub(r"[\s'’]", "", text).replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"[-+]?\d{1,3}(\.\d{3})+,\d*", digits):
-        digits = digits.replace(".", "")
-    elif re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d*", digits):
-        digits = digits.replace(",", "")
-    try:
-        value = float(digits.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"{text!r} is not a number")
-    return value
-
-
-def _whole(text: str) -> int:
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text):
-        raise ValueError(
-            f"{text!r} could be {text[:-4]} or {text[:-4]}000; write it without a mark"
+        is_comment = (
+            cells and cells[0].startswith(("#", "```")) and sum(map(bool, own.values())) <= 1
         )
-    if re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", text):
-        return int(re.sub("[.,]", "", text))
-    if not (value := _real(text)).is_integer():
-        raise ValueError(f"{text!r} is not a whole number")
-    return int(value)
+        # A row of units, or a blank one.
+        has_units = all(re.fullmatch(rf"(?i)[(\[]?{_UNIT}?[)\]]?", cell) for cell in own.values())
+        if not has_units and not is_comment and column_names(cells) != header:
+            yield Row(start + 1 + reader.line_num, own | {"": "".join(cells[len(header) :])})
