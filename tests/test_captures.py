@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bound3d_ray.boundaries.edges import find_edges
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.capture import find_frame, read_capture
 from bound3d_ray.formats.captures import frames
@@ -239,6 +240,15 @@ def test_normal_maps_face_away_whichever_way_their_x_and_y_point(tmp_path, signs
     rigs.stanford(tmp_path, [view], normals=image)
     [read] = views_in(tmp_path)
     np.testing.assert_allclose(read.normals[[0, 30], [0, 40]], [[0, 0, 0], normal], atol=0.01)
+
+
+def test_a_crease_that_only_the_normal_map_shows_is_found(tmp_path):
+    image = np.where(COLUMNS[..., None] < 40, [51, 128, 230], [204, 128, 230]).astype(np.uint8)
+    rigs.stanford(tmp_path, VIEWS[:1], normals=image)
+    [view] = views_in(tmp_path)
+    assert not find_edges(view._replace(normals=None), ViewSettings()).edges.any()
+    columns = np.nonzero(find_edges(view, ViewSettings()).edges)[1]
+    assert np.abs(columns - 40).max() < 10
 
 
 def test_a_manifest_lists_frames_with_their_own_poses_and_units(tmp_path):

@@ -194,6 +194,7 @@ def test_other_files_with_a_clouds_suffix_are_no_scenes(tmp_path):
     put(tmp_path / "room.csv", "x,y,z,label\n" + table(COORD, LABEL, between=","))
     put(tmp_path / "clicks.csv", "x,y,z,label\n" + "1,2,3,wall\n" * 200)
     put(tmp_path / "notes.txt", "Scanned in May.\n" * 200)
+    put(tmp_path / "transforms.json", "{}")
     put(tmp_path / "pose.txt", table(np.eye(4)))
     np.save(tmp_path / "depth.npy", np.zeros((480, 640)))
     np.savez(tmp_path / "boundaries.npz", fused_coord=COORD)

@@ -188,6 +188,7 @@ def test_a_data_sets_own_names_match_below_any_folder_and_no_others_do():
         None,
         None,
     ]
+    assert names.match("v1/scans/scene0001_00") is None
     with pytest.raises(UsageError, match="there is no scene 'scene0002_00'"):
         names.choose(["scene0001_00", "scene0002_00"], "mine.txt")
 

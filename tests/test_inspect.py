@@ -11,7 +11,7 @@ from bound3d_ray.scene import Cloud
 from bound3d_ray.synthetic.collection import write_frames
 from tests.commands import bound3d, names, table
 from tests.in_process import label_here, plan, read
-from tests.rigs import OPENGL, put
+from tests.rigs import OPENGL, put, stanford, text
 
 TURN = np.array([[0.8, 0.6, 0], [-0.6, 0.8, 0], [0, 0, 1]])
 FAULTS = {
@@ -96,6 +96,15 @@ def test_a_turned_cloud_fails_unless_its_views_are_left_out(write, views, cloud)
     put(clicks, "view,u,v,label\n" + "".join(f"{view},240,300,floor\n" for view in range(4)))
     with pytest.raises(InputError, match="do not line up"):
         label_here(*arguments)
+
+
+def test_an_aligned_s3dis_room_is_named_as_the_cause(views, cloud, tmp_path):
+    stanford(tmp_path, views[:4], "area_3", "WC_1")
+    for turn, status in ((np.eye(3), 0), (TURN, 1)):
+        rows = text(np.column_stack([(cloud.coord @ turn).round(3), cloud.colour])[::2])
+        put(tmp_path / "s3dis/Area_3/WC_1/Annotations/clutter_1.txt", rows)
+        ran = bound3d("inspect", tmp_path)
+        assert (ran.status, "S3DIS's aligned release" in ran.err) == (status, bool(status))
 
 
 @pytest.mark.parametrize("part", ["sparse", "corner"])

@@ -11,7 +11,7 @@ from bound3d_ray.formats.clouds import SURE
 
 _SUFFIX = re.compile(f"({'|'.join(map(re.escape, SURE))})$")
 # ScanNet's, S3DIS's and ShapeNet's names mean the same scene below any folder.
-_OWN_NAME = re.compile(r"(?:^|/)(scene\d{4}_\d\d|area_\d[/_]\w+|\d{8}/\w+)(?:_vh_clean_2)?$")
+_OWN_NAME = r"(scene\d{4}_\d\d|area_\d[/_]\w+|0\d{7}/\w+)(?:_vh_clean_2)?$"
 _OFFICIAL_SPLIT = re.compile(r"(scannetv\d_\w+\.txt|shuffled_\w+_file_list\.json)$")
 
 
@@ -26,14 +26,15 @@ class SceneNames:
     def _spellings(self) -> dict[str, list[str]]:
         spellings = defaultdict(list)
         for name in self._names:
-            for key in _keys(name):
+            for key in _keys(name, "(?:^|/)"):
                 spellings[key].append(name)
         return spellings
 
     def match(self, written: str) -> str | None:
         if written in self._names:
             return written
-        matches = next(filter(None, map(self._spellings.get, _keys(written))), [])
+        keys = _keys(written, "^(?:shape_data/)?")  # below another folder, it is another scan
+        matches = next(filter(None, map(self._spellings.get, keys)), [])
         return matches[0] if len(matches) == 1 else None
 
     def choose(self, written: list[str], source: str) -> list[str]:
@@ -65,6 +66,6 @@ def _fold(name: str) -> str:
     return _SUFFIX.sub("", name.replace("\\", "/").casefold())
 
 
-def _keys(name: str) -> list[str]:
-    own = _OWN_NAME.search(folded := _fold(name))
+def _keys(name: str, before: str) -> list[str]:
+    own = re.search(before + _OWN_NAME, folded := _fold(name))
     return [folded, f"/{own[1].replace('/', '_')}"] if own else [folded]

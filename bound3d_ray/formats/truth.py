@@ -39,7 +39,8 @@ def find_truth(root: str, settings: ScanSettings = _DEFAULTS) -> dict[str, Truth
     found: dict[str, TruthSource] = {s.name: s for s in recognise(listing, settings) if s.clouds}
     for file in listing.left("/segment.npy"):
         folder = posixpath.dirname(file.path)
-        found[listing.name(folder)] = TruthFiles(file, listing.file(f"{folder}/instance.npy"))
+        name = posixpath.basename(folder) if listing.is_one_file else listing.name(folder)
+        found[name] = TruthFiles(file, listing.file(f"{folder}/instance.npy"))
     if not found:
         raise UsageError(f"{root}: found no <scene>/segment.npy and no labelled scan")
     return found

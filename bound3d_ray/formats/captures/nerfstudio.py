@@ -31,6 +31,8 @@ _MODELS = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "OPENCV_FISHEYE")
 
 def find(listing: Listing) -> Iterator[Scan]:
     for folder in listing.folders(r"transforms\.json"):
+        if not listing.below(folder, f".*{IMAGE}"):  # other programs use this name too
+            continue
         scan = listing.take_capture(LAYOUT.name, folder, _FILES)
         listing.take(listing.below(folder, "colmap/.*"))
         dense = [cloud for cloud in scan.clouds if not cloud.path.endswith("/sparse_pc.ply")]

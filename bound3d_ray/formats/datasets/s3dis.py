@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.xyz import check_rows, parse_rows
 from bound3d_ray.scene import Truth
 from bound3d_ray.store.files import Entry, concurrently
+
+Result = TypeVar("Result")
 
 CLASSES = tuple(
     "ceiling floor wall beam column window door table chair sofa bookcase board clutter".split()
@@ -44,20 +47,23 @@ def _whole_room(folder: str) -> str:
     return f"{folder}/{posixpath.basename(folder)}.txt"
 
 
-def _read_objects(scan: Scan) -> list[Floats]:
+def _read_objects(scan: Scan, parse: Callable[[bytes], Result]) -> list[Result]:
     size = sum(file.size for file in scan.clouds)
 
-    def read(file: Entry) -> Floats:
+    def read(file: Entry) -> Result:
         data = read_checked(file.path, lambda head: check_rows(head, size))
         if len(data.translate(None, _STRAY)) < len(data):
             data = b"".join(map(_mended, data.splitlines(keepends=True)))
         with parsing(file.path):
-            rows = parse_rows(data)
-            if rows.shape[1] != len(_COLUMNS):
-                raise ValueError(f"rows of {rows.shape[1]} numbers, not x y z r g b")
-        return rows
+            return parse(data)
 
     return concurrently(read, scan.clouds, scan.path)
+
+
+def _points(data: bytes) -> Floats:
+    if (rows := parse_rows(data)).shape[1] != len(_COLUMNS):
+        raise ValueError(f"rows of {rows.shape[1]} numbers, not x y z r g b")
+    return rows
 
 
 def _mended(line: bytes) -> bytes:
@@ -67,11 +73,11 @@ def _mended(line: bytes) -> bytes:
 
 
 def _read_fields(scan: Scan) -> Fields:
-    return dict(zip(_COLUMNS, np.concatenate(_read_objects(scan)).T, strict=True))
+    return dict(zip(_COLUMNS, np.concatenate(_read_objects(scan, _points)).T, strict=True))
 
 
 def _read_truth(scan: Scan) -> NamedTruth:
-    sizes = [len(rows) for rows in _read_objects(scan)]
+    sizes = _read_objects(scan, lambda data: sum(map(bool, map(bytes.strip, data.splitlines()))))
     names = [posixpath.basename(file.path).split("_")[0].lower() for file in scan.labels]
     instance = np.repeat(np.arange(len(sizes)), sizes)
     segment = np.array([CLASSES.index(name if name in CLASSES else "clutter") for name in names])
