@@ -35,20 +35,16 @@ def check_views(
         return Verdict()
     alignment = measured(views)
     share, fits = alignment.seen_through(), _fits(alignment)
+    is_clean = fits and share <= _DOUBTFUL
     # Depth that is too short hides everything instead; but so do the walls of many rooms.
     is_hidden = alignment.agreeing < _LEAST_VISIBLE * alignment.hidden
-    if fits and share <= _DOUBTFUL and not is_hidden:
-        return Verdict(alignment)
-    some = spread_out(views, _TRIED_VIEWS)
-    trials = [(measured(own), remedy) for remedy, own in _remedies(scan, some, depth_scale)]
-    least = max(measured(some).agreeing, _FEWEST_AGREEING)
-    better = [
-        (own.agreeing, remedy)
-        for own, remedy in trials
-        if _fits(own) and own.seen_through() < max(share / 3, _DOUBTFUL * (is_hidden or not fits))
-    ]
-    cause = max(better)[1] if better and max(better)[0] > least else None
-    if fits and share <= _DOUBTFUL and not cause:
+    cause = None
+    if is_hidden or not is_clean:
+        some = spread_out(views, _TRIED_VIEWS)
+        trials = [(measured(own), remedy) for remedy, own in _remedies(scan, some, depth_scale)]
+        allowed = max(share / 3, _DOUBTFUL) if is_hidden or not fits else share / 3
+        cause = _best(trials, max(measured(some).agreeing, _FEWEST_AGREEING), allowed)
+    if is_clean and not cause:
         return Verdict(alignment)
     finding = f"they see through {share:.0%} of the points in plain view"
     if nodes is None:
@@ -81,23 +77,26 @@ def _fits(own: Alignment) -> bool:
     )
 
 
+def _best(trials: list[tuple[Alignment, str]], agreeing: int, seen_through: float) -> str | None:
+    """The remedy under which most points agree, among those that beat both figures."""
+    better = [
+        (own.agreeing, remedy)
+        for own, remedy in trials
+        if _fits(own) and own.agreeing > agreeing and own.seen_through() < seen_through
+    ]
+    return max(better)[1] if better else None
+
+
 def _remedies(scan: Scan, views: list[Sketch], scale: float) -> Iterator[tuple[str, list[Sketch]]]:
     invert = f"scans.invert_poses={str(not scan.settings.invert_poses).lower()}"
     flip = f"scans.flip_cameras={str(not scan.settings.flip_cameras).lower()}"
     before = FLIP if scan.settings.flip_cameras else FLIP @ FLIP
     inverted = [own._replace(pose=inverse(own.pose @ before) @ before) for own in views]
     yield f"the poses are inverted; --set {invert}", inverted
-    for cause, tried in (
-        (
-            f"the cameras' y and z axes are reversed, as between OpenGL and OpenCV; --set {flip}",
-            views,
-        ),
-        (
-            f"the poses are inverted and their cameras flipped; --set {invert} --set {flip}",
-            inverted,
-        ),
-    ):
-        yield cause, [own._replace(pose=own.pose @ FLIP) for own in tried]
+    reversed_axes = "the cameras' y and z axes are reversed, as between OpenGL and OpenCV"
+    yield f"{reversed_axes}; --set {flip}", [own._replace(pose=own.pose @ FLIP) for own in views]
+    both = [own._replace(pose=own.pose @ FLIP) for own in inverted]
+    yield f"the poses are inverted, and {reversed_axes}; --set {invert} --set {flip}", both
     for other in _DEPTH_SCALES:
         if other != scale:
             yield (
