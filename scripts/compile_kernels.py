@@ -15,4 +15,5 @@ for precision in (np.float32, np.float64):
     PreparedCloud(corner, views=[view]).label([0, 2000], ["floor", "wall"])
 
 cells = torch.cartesian_prod(torch.tensor([0]), *[torch.arange(20)] * 3)
-build_backbone("small", 3, 2)(torch.ones(len(cells), 3), cells).sum().backward()
+for name in ("small", "ptv2"):
+    build_backbone(name, 3, 2)(torch.ones(len(cells), 3), cells).sum().backward()

@@ -31,14 +31,16 @@ def main() -> int:
         few = Cloud._make(column[::40] for column in cloud if column is not None)
         check_labelling(report, cloud, truth)
         check_convolution(report, few, [(12, 20)])
-        check_steps(report, few, Truth(truth.segment[::40]), "small", steps=2)
+        for backbone in ("small", "ptv2", "bagnet"):
+            check_steps(report, few, Truth(truth.segment[::40]), backbone, steps=2)
     else:
         print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}")
         report = Report(device, repeats=5)
         check_labelling(report, *sample_building(1_000_000))
         widths = [(12, 32), (128, 96), (384, 256)]
         check_convolution(report, sample_building(1)[0], widths)
-        check_steps(report, *sample_building(200_000), "minkunet34c", steps=10)
+        for backbone in ("minkunet34c", "ptv2", "bagnet"):
+            check_steps(report, *sample_building(200_000), backbone, steps=10)
     return int(report.failed)
 
 

@@ -12,13 +12,14 @@ from torch import Tensor
 from bound3d_ray.gpu.check.report import Report
 from bound3d_ray.models.convolution import KernelChoice, pytorch_kernels, sparse_convolution
 from bound3d_ray.models.maps import KernelMap, first_level
+from bound3d_ray.models.settings import BACKBONES, ModelSettings
 from bound3d_ray.models.triton_convolution import triton_kernels
 from bound3d_ray.scene import Cloud, Truth
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.training.augment import Batch
 from bound3d_ray.training.inputs import Surface, stack, voxelise
 from bound3d_ray.training.learner import Learner
-from bound3d_ray.training.settings import Backbone, LearningSettings, ModelSettings
+from bound3d_ray.training.settings import LearningSettings
 
 # Of the largest value. bfloat16 keeps 8 bits.
 _TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 2e-2}
@@ -57,28 +58,33 @@ def _with_gradients(
     return out.detach(), *torch.autograd.grad(out, leaves, grad)
 
 
-def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: Backbone, steps: int) -> None:
+def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: str, steps: int) -> None:
     """Steps of the PADC loss, kernel maps included, with a weak and a strong view as in `train`."""
     view, count = voxelise(_surface(cloud), 0.03), len(cloud.coord)
     clicked = (np.arange(count) % 100 == 0) & (truth.segment >= 0)
     batch = Batch(stack([view, view]), truth.segment, clicked, np.zeros(count, np.float32))
     counts = np.bincount(truth.segment + 1, minlength=len(CLASSES) + 1)[1:].tolist()
+    convolves = BACKBONES[backbone].startswith("minkunet:")
+    timed = f"{backbone} step on {len(batch.voxels.cells):,} voxels"
 
     def run(engine: Literal["native", "triton"]) -> tuple[float, float]:
         settings = LearningSettings(model=ModelSettings(backbone, engine=engine))
         learner = Learner(settings, counts, 20 * steps, torch.device(report.device))
         first, *_, last = (learner.step(batch, n)["click"].item() for n in range(steps))
-        report.check(f"Training with {engine}", f"loss {first:.3f} to {last:.3f}", last < first)
+        title = f"Training with {engine}" if convolves else f"Training {backbone}"
+        report.check(title, f"loss {first:.3f} to {last:.3f}", last < first)
         step: Callable[[], object] = partial(learner.step, batch, steps)
         return first, report.milliseconds(lambda: step)
 
     expected, plain = run("native")
-    if report.device == "cpu":
+    if not convolves:
+        report.figure(timed, f"{plain:.1f} ms")
+    if report.device == "cpu" or not convolves:
         return  # the interpreter would take minutes for a network
     found, triton = run("triton")
     report.check("First losses", f"{abs(found - expected):.1e} apart", abs(found - expected) < 0.02)
     report.figure(
-        f"{backbone} step on {len(batch.voxels.cells):,} voxels",
+        timed,
         f"PyTorch {plain:.1f} ms, Triton {triton:.1f} ms, {plain / triton:.2f} times as fast",
     )
 
@@ -86,4 +92,4 @@ def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: Backbone, 
 def _surface(cloud: Cloud) -> Surface:
     assert cloud.colour is not None
     colour = cloud.colour / np.float32(255)
-    return Surface(cloud.coord, colour, np.zeros_like(colour), colour[:, 0])
+    return Surface(cloud.coord, colour, np.zeros_like(colour), colour[:, 0], colour[:, 0] > 0.5)
