@@ -2,9 +2,10 @@
 
 import difflib
 import io
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -93,6 +94,7 @@ def load_config(
         check_known(key, known, source)
         refuse_credentials(str(value))
         section, _, name = key.rpartition(".")
+        value = value.lower() if isinstance(value, str) and _is_choice(section, name) else value
         (nested.setdefault(section, {}) if section else nested)[name] = value
     try:
         return TypeAdapter(Config).validate_python(nested)
@@ -101,6 +103,12 @@ def load_config(
         key = ".".join(map(str, problem["loc"]))
         where = f"{chosen[key][1]}: {key}={problem['input']!r}" if key in chosen else key
         raise UsageError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from error
+
+
+def _is_choice(section: str, name: str) -> bool:
+    """Whether the setting is one of a few words, whose letter case then does not matter."""
+    kind = get_type_hints(type(getattr(Config(), section)) if section else Config)[name]
+    return Literal in map(get_origin, (kind, *get_args(kind)))
 
 
 def check_known(key: str, known: Collection[str], source: str) -> None:
@@ -138,6 +146,9 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _parse(text: str, source: str) -> Any:
+    # As editors and web pages leave it: indented by tabs, with no-break spaces, or in a code fence.
+    text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
+    text = re.sub(r"(?m)^```\w*\r?$|(?<=:)\xa0", " ", text)
     try:
         return yaml.safe_load(io.StringIO(text))  # errors then quote no text, which may be secret
     except yaml.YAMLError as error:

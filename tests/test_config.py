@@ -60,3 +60,9 @@ def test_stored_settings_lose_to_the_users_and_a_budget_may_be_a_number():
 def test_the_manual_lists_every_setting_with_its_default():
     rows = re.findall(r"^\| `(\S+)` \| `(\S+)` \|", (ROOT / "docs/settings.md").read_text(), re.M)
     assert {key: yaml.safe_load(value) for key, value in rows} == dict(flatten(asdict(Config())))
+
+
+def test_a_config_as_people_save_it_gives_the_same_settings(tmp_path):
+    (tmp_path / "a.yaml").write_text("```yaml\nscans:\n\tunits:\xa0MM\ndata:\n\tout: Runs\n```\n")
+    config = load_config(str(tmp_path / "a.yaml"), ["rays.sampling=Random"])
+    assert (config.scans.units, config.rays.sampling, config.data.out) == ("mm", "random", "Runs")
