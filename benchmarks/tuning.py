@@ -43,6 +43,7 @@ def labels(data: Path, scratch: Path) -> None:
             ("Held-out clicks", None, "95"),
             ("Truth", f"{folder}/truth", "95"),
             ("Held-out clicks", None, "0"),
+            ("Truth", f"{folder}/truth", "0"),
         ):
             more = f"data.root={folder}", f"search.min_purity={least}"
             config = load_config(f"{CONFIGS}/tune-labels.yaml", [*POOR_LABELS, *more])

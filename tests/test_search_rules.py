@@ -102,6 +102,12 @@ def test_a_trial_stops_below_the_median_of_enough_others():
     assert not falls_behind(ended(0, (1, 99)), others, 0)
 
 
+def test_purity_at_a_stage_is_judged_by_where_it_has_led():
+    others = [ended(n, (70, 96), (66, 94)) for n in (1, 2, 3)]
+    assert not falls_behind(ended(4, (60, 97.5), state="running"), others, 95)
+    assert falls_behind(ended(4, (60, 97.5), state="running"), others, 94)
+
+
 def test_the_best_trial_is_finished_and_pure_enough():
     trials = [ended(0, (40, 95)), ended(1, (70, 94.9)), ended(2, (99, 99), state="stopped")]
     assert [best_trial(trials, least).number for least in (0, 95, 99)] == [1, 0, 1]

@@ -18,7 +18,10 @@ from tests.commands import bound3d, contents, label
 from tests.watched import run_watched
 
 POOR = {"fill": {"reach": 0.05}, "rays": {"count": 0}}
-SPACE = {"fill.reach": {"low": 0.1, "high": 5, "log": True}, "rounds.core_threshold": [0.5, 0.9]}
+SPACE = {
+    "fill.reach": {"low": 0.1, "high": 5, "log": True},
+    "rounds.core_threshold": {"low": 0.8, "high": 0.95},
+}
 
 
 def write_search(folder, root, start=POOR, **search):
@@ -128,7 +131,7 @@ def test_truth_scores_as_evaluate_does_and_failures_are_reported(searched, rooms
     [
         (
             ["search.space={rounds.core_threshold: {low: 0, high: 0.5}}"],
-            "all its settings conflict",
+            "0.0 to 0.5 can never be tried",
         ),
         (["search.space={loss.click: [1, 2]}", "search.target=labels"], "loss.click cannot change"),
         (["search.space={training.epochs: [1, 2]}", "training.steps=5"], "training.steps is set"),
@@ -137,6 +140,7 @@ def test_truth_scores_as_evaluate_does_and_failures_are_reported(searched, rooms
             "no scene has frames",
         ),
         (["search.target=network", "data.scans=scans/site"], "another to be scored on"),
+        (["search.space={model.backbone: [small, huge]}"], "'huge' is none of"),
         (["data.clicks=all"], "nothing to search"),
     ],
 )

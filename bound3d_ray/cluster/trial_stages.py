@@ -1,7 +1,7 @@
 """The work in a trial's stages, as tasks and training workers across the cluster."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ from bound3d_ray.arrays import Ints
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.resources import Cluster, scan_memory
 from bound3d_ray.cluster.scheduler import Flow, one_task, persist
+from bound3d_ray.cluster.spread import spread_over
 from bound3d_ray.cluster.tasks import attempt, remote_once, writable
 from bound3d_ray.config import Config, part_of
 from bound3d_ray.errors import InputError, TrainingError
@@ -35,7 +36,10 @@ class Scoring:
 
 
 def for_scenes(
-    cluster: Cluster, jobs: list[SceneJob], step: Callable[..., Any], arguments: Callable[..., Any]
+    cluster: Cluster,
+    jobs: Sequence[SceneJob],
+    step: Callable[..., Any],
+    arguments: Callable[..., Any],
 ) -> Iterator[tuple[str, Any]]:
     """Each scene's name and `step(*arguments(job))`, or a Failure, as they end."""
 
@@ -114,7 +118,8 @@ class NetworkTrials:
             config, run = self.config, self.store.work("trials/train")
         if self.plan.space.keys() & LABELLING_KEYS:
             labels = self.store.trial_work(trial.number, "label")
-            labelling = plan_labelling(replace(self.plan.request, out=labels), config)
+            request = replace(self.plan.request, out=labels)
+            labelling = plan_labelling(request, config, spread=spread_over(config.cluster))
             failures = run_plan(labelling, config, _quiet).failures
             _none_failed({name: failures[name] for name in self.scenes if name in failures})
         plan = plan_training(labels, run, self.scenes, config)

@@ -15,7 +15,7 @@ from bound3d_ray.labelling.plan import LabelRequest
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
 from bound3d_ray.training.settings import LearningSettings
-from bound3d_ray.tuning.space import Space, read_space, values_of
+from bound3d_ray.tuning.space import Space, check_usable, read_space, values_of
 
 LABELLING_KEYS = frozenset(dict(flatten(asdict(Settings()))))
 
@@ -57,6 +57,7 @@ def plan_search(
 ) -> SearchPlan:
     """`validation` is a file that lists the scenes to score on."""
     space, target = read_space(config.search.space), config.search.target
+    check_usable(config, space)
     of_networks = sorted(space.keys() - LABELLING_KEYS)
     if of_networks and target == "labels":
         raise UsageError(f"search.space: {of_networks[0]} cannot change search.target=labels")

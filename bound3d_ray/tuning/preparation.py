@@ -5,6 +5,7 @@ from typing import Any
 
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.cluster.spread import spread_over
 from bound3d_ray.cluster.trial_stages import LabelTrials, NetworkTrials, Scoring, for_scenes
 from bound3d_ray.config import Config
 from bound3d_ray.errors import InputError, UsageError
@@ -38,7 +39,7 @@ def prepare(
     parallel = 1 if plan.only_predicts() else parallel or 1
     config = _share_of_cluster(config, cluster, parallel)
     scoring = _scoring(plan, store, cluster, failures)
-    labelling = plan_labelling(plan.request, config)
+    labelling = plan_labelling(plan.request, config, spread=spread_over(config.cluster))
     with terminal.scene_progress(len(labelling.jobs), "Labelling") as on_scene:
         summary = run_plan(labelling, config, on_scene)
     failures |= {name: why for name, why in summary.failures.items() if name not in plan.scenes}

@@ -17,9 +17,8 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from bound3d_ray.config import Config
-from bound3d_ray.errors import UsageError
-from bound3d_ray.tuning.space import Range, Space, Values, with_values
-from bound3d_ray.tuning.trials import Trial
+from bound3d_ray.tuning.space import Range, Space, Values, conflict
+from bound3d_ray.tuning.trials import Score, Trial, purity_needed
 
 _RANDOM_TRIALS = 8  # before the sampler learns from the scores
 _GUIDED_DRAWS = 10
@@ -32,14 +31,10 @@ def propose(start: Config, space: Space, trials: Sequence[Trial]) -> Trial | Non
     tried, skipped = [trial.values for trial in trials], Counter[str]()
     for values in _draws(start, space, trials):
         if values not in tried:
-            try:
-                with_values(start, values)
+            if not (why := conflict(start, values)):
                 return Trial(len(trials), values, dict(skipped))
-            except UsageError as conflict:
-                tried.append(values)
-                skipped[str(conflict)] += 1
-    if skipped and not trials:
-        raise UsageError(f"search.space: all its settings conflict: {'; '.join(skipped)}")
+            tried.append(values)
+            skipped[why] += 1
     return None
 
 
@@ -47,9 +42,11 @@ def _draws(start: Config, space: Space, trials: Sequence[Trial]) -> Iterator[Val
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     distributions = {key: _distribution(dimension) for key, dimension in space.items()}
     seed = (start.seed << 10 | len(trials)) % 2**32
+    stages = range(max((len(trial.scores) for trial in trials), default=0))
+    needed = [purity_needed(trials, stage, start.search.min_purity) for stage in stages]
     study = optuna.create_study(direction="maximize")
     study.add_trials(
-        _frozen(trial, distributions, start.search.min_purity)
+        _frozen(trial, distributions, needed)
         for trial in trials
         if all(trial.values[key] in space[key] for key in space)  # the start may lie outside
     )
@@ -73,11 +70,11 @@ def _distribution(dimension: Range | list[Any]) -> BaseDistribution:
 
 
 def _frozen(
-    trial: Trial, distributions: dict[str, BaseDistribution], min_purity: float
+    trial: Trial, distributions: dict[str, BaseDistribution], needed: list[float]
 ) -> FrozenTrial:
     # A failed trial counts as pruned, so that the sampler learns to avoid its like.
     states = {"finished": TrialState.COMPLETE, "running": TrialState.RUNNING}
-    merits = [score.merit(min_purity) for score in trial.scores]
+    merits = list(map(Score.merit, trial.scores, needed))
     return create_trial(
         state=states.get(trial.state, TrialState.PRUNED),
         value=merits[-1] if trial.state == "finished" else None,

@@ -10,7 +10,6 @@ from bound3d_ray.steps import below_root, data_request
 from bound3d_ray.tuning.plan import SearchPlan, plan_search
 from bound3d_ray.tuning.plot import draw_search
 from bound3d_ray.tuning.preparation import prepare
-from bound3d_ray.tuning.proposals import propose
 from bound3d_ray.tuning.results import summary_lines, write_results
 from bound3d_ray.tuning.store import SearchStore
 from bound3d_ray.tuning.study import Study
@@ -22,7 +21,6 @@ def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> b
     request = replace(data_request(data), out=store.work("label"))
     validation = below_root(data, config.search.validation_scenes)
     plan = plan_search(config, replace(request, truth=request.truth or truth), validation, truth)
-    propose(config, plan.space, [])  # fails where everything conflicts
     failures: dict[str, str] = {}
     if restart:
         store.discard()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import Field, asdict, dataclass, fields, is_dataclass, replace
+from itertools import islice, product
 from typing import Annotated, Any
 
 import pydantic
@@ -13,6 +14,7 @@ from bound3d_ray.training.settings import LearningSettings
 
 Values = dict[str, Any]  # by key, such as `fill.reach`
 
+_MOST_COMBINATIONS = 20_000
 _FORMS = (
     "write a range as {low: 1, high: 9} or {low: 0.1, high: 9, log: true}, or a list of choices"
 )
@@ -59,9 +61,31 @@ def with_values(config: Config, values: Values) -> Config:
     for section, own in sections.items():
         try:
             changed[section] = replace(getattr(config, section), **own)
-        except ValueError as conflict:
-            raise UsageError(f"{section}: {conflict}") from conflict
+        except ValueError as error:
+            raise UsageError(f"{section}: {error}") from error
     return replace(config, **changed)
+
+
+def check_usable(config: Config, space: Space) -> None:
+    """Refuses a range or a choice that conflicts with all that the rest of its section may be."""
+    corners = {key: d if isinstance(d, list) else [d.low, d.high] for key, d in space.items()}
+    for key, dimension in space.items():
+        section = {k: own for k, own in corners.items() if k.split(".")[0] == key.split(".")[0]}
+        for part in ([one] for one in dimension) if isinstance(dimension, list) else [corners[key]]:
+            for values in islice(product(*(section | {key: part}).values()), _MOST_COMBINATIONS):
+                if not (why := conflict(config, dict(zip(section, values, strict=True)))):
+                    break
+            else:
+                shown = " to ".join(map(str, part))
+                raise UsageError(f"search.space: {key}: {shown} can never be tried: {why}")
+
+
+def conflict(config: Config, values: Values) -> str | None:
+    try:
+        with_values(config, values)
+    except UsageError as error:
+        return str(error)
+    return None
 
 
 def values_of(config: Config, keys: Collection[str]) -> Values:

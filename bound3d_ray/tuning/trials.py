@@ -37,17 +37,25 @@ def stage_shares(stages: int) -> list[float]:
     return [2.0**-stage for stage in reversed(range(stages))]
 
 
+def purity_needed(trials: Sequence[Trial], stage: int, min_purity: float) -> float:
+    """What leads from a stage to `min_purity`: its scenes may be easier than the rest."""
+    finished = [trial.scores for trial in trials if trial.state == "finished"]
+    leads = [scores[stage].purity - scores[-1].purity for scores in finished]
+    return min_purity and min_purity + median(leads or [0])
+
+
 def falls_behind(trial: Trial, trials: Sequence[Trial], min_purity: float) -> bool:
     """Whether it is below the others' median at its stage. The start runs on, to compare with."""
     stage = len(trial.scores) - 1
+    least = purity_needed(trials, stage, min_purity)
     rivals = [
-        other.scores[stage].merit(min_purity)
+        other.scores[stage].merit(least)
         for other in trials
         if other is not trial and len(other.scores) > stage
     ]
     if trial.number == 0 or len(rivals) < _LEAST_RIVALS:
         return False
-    return trial.scores[stage].merit(min_purity) < median(rivals)
+    return trial.scores[stage].merit(least) < median(rivals)
 
 
 def best_trial(trials: Iterable[Trial], min_purity: float) -> Trial | None:
