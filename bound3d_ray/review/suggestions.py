@@ -28,7 +28,7 @@ class Suggestions(NamedTuple):
 
     points: Ints  # rows of the scan
     guess: Ints  # the class that is cheapest to reach from there, or UNLABELLED
-    gain: Floats  # expected % of the scene settled, with points of small classes counting more
+    gain: Floats  # points expected to be settled, with those of small classes counting more
 
 
 def suggest_clicks(nodes: Nodes, boundaries: Boundaries, labels: Labels, count: int) -> Suggestions:
@@ -44,7 +44,7 @@ def suggest_clicks(nodes: Nodes, boundaries: Boundaries, labels: Labels, count: 
     share[0] = share.max()
     weight = (share[guess + 1] + _SMALL_CLASS) ** -0.5
     lack = np.where(label == UNLABELLED, 1, np.minimum(_DOUBT * (1 - labels.confidence[rows]), 1))
-    need = 100 * np.bincount(patch, lack, patches) * weight / weight[patch].sum()
+    need = np.bincount(patch, lack, patches) * weight / weight[patch].mean()
 
     is_open = (need > 0) & (np.bincount(patch[is_click], minlength=patches) == 0)
     candidates = np.argsort(-need * is_open, kind="stable")[

@@ -1,0 +1,59 @@
+"""Annotated rooms in memory, for benchmarks that label each of them many times."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from benchmarks.common import data_folder
+from bound3d_ray.annotation.click_book import ClickBook
+from bound3d_ray.annotation.live_scene import LiveScene
+from bound3d_ray.boundaries.find import Boundaries
+from bound3d_ray.formats.name_lists import read_classes
+from bound3d_ray.formats.scans import choose_scans
+from bound3d_ray.formats.truth import find_truth, read_truth
+from bound3d_ray.geometry.graph import Graph
+from bound3d_ray.labelling.budgets import draw_clicks, parse_budget
+from bound3d_ray.propagation.ledger import ArrivalLedger
+from bound3d_ray.propagation.rounds import propagate
+from bound3d_ray.scene import Labels, Truth
+from bound3d_ray.settings import Settings
+
+DEFAULTS = Settings()
+
+
+@dataclass(frozen=True)
+class Room:
+    name: str
+    classes: list[str]
+    graph: Graph
+    boundaries: Boundaries
+    truth: Truth
+    points: np.ndarray  # the given clicks
+    answers: np.ndarray  # and their classes
+
+    def draw(self, budget: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        usable = self.graph.node_of_point >= 0
+        points = draw_clicks(parse_budget(budget), self.truth, usable, seed, self.name)
+        return points, self.truth.segment[points]
+
+    def label(self, points, answers, settings: Settings = DEFAULTS) -> Labels:
+        points, first = np.unique(points, return_index=True)
+        another_round = partial(ArrivalLedger(settings.rounds).report, "")
+        answers = answers[first].astype(np.int32)
+        return propagate(self.graph, self.boundaries, points, answers, settings, another_round)
+
+
+@cache
+def rooms_of(name: str) -> list[Room]:
+    folder = data_folder() / name
+    scans, names = choose_scans(f"{folder}/scans", None)
+    classes, truths = read_classes(f"{folder}/classes.txt"), find_truth(f"{folder}/truth")
+    book, rooms = ClickBook(f"{folder}/clicks", scans, names, classes), []
+    for scene, scan in scans.items():
+        live = LiveScene(scan, book.clicks(scene), DEFAULTS)
+        points, labels, clicked = live.placed
+        truth = read_truth(truths[scene], len(live.graph.points), classes)
+        answers = np.array([classes.index(own) for own in clicked])[labels]
+        rooms.append(Room(scene, classes, live.graph, live.boundaries, truth, points, answers))
+    return rooms

@@ -1,0 +1,1 @@
+"""Making clicks: in the browser, or from a filled-in table."""

@@ -1,0 +1,102 @@
+"""One scene in memory, labelled again after each click by the steps that `label` takes."""
+
+from functools import partial
+
+import numpy as np
+
+from bound3d_ray.boundaries.find import find_boundaries
+from bound3d_ray.errors import InputError, naming
+from bound3d_ray.formats.click_table import Click
+from bound3d_ray.formats.scans import Scan
+from bound3d_ray.geometry.graph import connect
+from bound3d_ray.labelling.jobs import GivenClicks, Stopwatch, views_in
+from bound3d_ray.labelling.placement import place_clicks
+from bound3d_ray.labelling.scan_loading import ScanLoader
+from bound3d_ray.labelling.scene_clicks import place_on_scan
+from bound3d_ray.labelling.view_steps import choose_views, find_batch_edges
+from bound3d_ray.propagation.ledger import ArrivalLedger
+from bound3d_ray.propagation.rounds import clicks_alone, propagate
+from bound3d_ray.scene import Labels
+from bound3d_ray.settings import Settings
+
+
+class LiveScene:
+    def __init__(self, scan: Scan, clicks: GivenClicks, settings: Settings) -> None:
+        self.name, self._scan, self._settings = scan.name, scan, settings
+        self._load(clicks)
+        self.relabel(clicks)
+
+    def _load(self, clicks: GivenClicks) -> None:
+        scan, settings, self._clicked_views = self._scan, self._settings, views_in(clicks)
+        views = (
+            choose_views(scan, settings.views, self._clicked_views) if scan.frame_files else None
+        )
+        has_frames = views and views.capture.frames
+        batches = [find_batch_edges(views.whole(), settings.views)] if views and has_frames else []
+        loaded = ScanLoader(scan, views, batches, settings, Stopwatch()).load()
+        with naming(scan.path):
+            self.graph = connect(loaded.nodes, settings.cloud)
+        edges = loaded.edges if views and views.shape_boundaries else []
+        self.boundaries = find_boundaries(self.graph, edges, settings)
+        self.cloud, self._loaded, self._views = loaded.cloud, loaded._replace(edges=[]), views
+        self._lifted: dict[object, int | None] = {}
+
+    def relabel(self, given: GivenClicks) -> None:
+        if views_in(given) != self._clicked_views:  # a clicked frame is a keyframe
+            self._load(given)
+        self.given = given
+        located = [own for own in map(self._located, given.clicks) if own]
+        snap_distance = self._settings.clicks.snap_distance
+        self.placed, left_out = place_clicks(self.graph, located, snap_distance)
+        self._usable = [click for click in located if click.line not in left_out]
+        self.left_out = len(given.clicks) - len(self._usable)
+        self.labels = self._spread()
+
+    def _located(self, click: Click) -> Click | None:
+        """In metres with z up. Lifting a pixel reads its frame, so that is done once."""
+        if not click.label:
+            return None
+        if click.position:
+            x, y, z = self._loaded.axes.upright(np.array([click.position]))[0]
+            return click._replace(position=(x, y, z))
+        if click.pixel and click.pixel not in self._lifted:
+            alone = GivenClicks("", [click])
+            try:
+                placed = place_on_scan(alone, self.name, self._loaded, self._views, self._settings)
+                self._lifted[click.pixel] = int(placed[0].points[0])
+            except InputError:
+                self._lifted[click.pixel] = None
+        point = self._lifted.get(click.pixel, click.point)
+        return None if point is None else Click(click.line, click.label, point=point)
+
+    def _spread(self) -> Labels:
+        points, labels, _ = self.placed
+        if not len(points):
+            return clicks_alone(self.graph, self.boundaries, points, labels)
+        another_round = partial(ArrivalLedger(self._settings.rounds).report, "")
+        return propagate(self.graph, self.boundaries, points, labels, self._settings, another_round)
+
+    def click_at(self, point: int, label: str) -> Click:
+        """In the scan's own units and axes, with no more digits than the scan has."""
+        x, y, z = (float(str(value)) for value in self.cloud.coord[point])
+        return Click(0, label, (x, y, z), point)
+
+    def point_at(self, position: list[float]) -> int | None:
+        """The point that a click at this position, in the scan's own frame, would be put on."""
+        x, y, z = self._loaded.axes.upright(np.array([position]))[0]
+        click = Click(0, "", (x, y, z))
+        points = place_clicks(self.graph, [click], self._settings.clicks.snap_distance)[0].points
+        return int(points[0]) if len(points) else None
+
+    def given_at(self, point: int) -> Click:
+        """The click, as its file has it, that was placed on this point."""
+
+        def distance(click: Click) -> float:
+            if click.position is None:
+                return 0 if click.point == point else np.inf
+            return float(
+                np.linalg.norm(self.graph.points[point] + self.graph.origin - click.position)
+            )
+
+        line = min(self._usable, key=distance).line
+        return next(click for click in self.given.clicks if click.line == line)

@@ -1,0 +1,71 @@
+"""A viser server that only its own page can reach.
+
+viser accepts a websocket from any page in the user's browser, and from any user of the machine.
+It has no option against that, so each request is checked before viser sees it.
+"""
+
+import contextlib
+import io
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from http import HTTPStatus
+from typing import Any
+from unittest import mock
+
+import viser
+import websockets.asyncio.server as websockets
+from websockets.http11 import Request, Response
+
+_HOST = "127.0.0.1"
+_HEADERS = {
+    # The page unpacks its own scripts, and may fetch nothing from elsewhere.
+    "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
+    "frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+}
+
+Handler = Callable[[websockets.ServerConnection, Request], Response | None]
+
+
+class _Unshared(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """viser would open a tunnel to a public relay."""
+
+
+@contextlib.contextmanager
+def private_server(port: int) -> Iterator[tuple[viser.ViserServer, str]]:
+    """Also gives its address, which holds a secret. A port in use gives way to the next."""
+    secret, serve = secrets.token_urlsafe(16), websockets.serve
+
+    def guarded(*arguments: Any, process_request: Handler, **options: Any) -> Any:
+        return serve(*arguments, process_request=_checking(process_request, secret), **options)
+
+    with (
+        mock.patch.object(websockets, "serve", side_effect=guarded) as used,
+        contextlib.redirect_stdout(io.StringIO()),  # it would print an address without the secret
+    ):
+        server = _Unshared(_HOST, port, verbose=False)
+    try:
+        if not used.called:
+            raise RuntimeError(f"viser {viser.__version__} cannot be kept private; install 1.1")
+        yield server, f"http://{_HOST}:{server.get_port()}/{secret}/"
+    finally:
+        with contextlib.redirect_stdout(io.StringIO()):
+            server.stop()
+
+
+def _checking(handler: Handler, secret: str) -> Handler:
+    def check(connection: websockets.ServerConnection, request: Request) -> Response | None:
+        given, _, rest = request.path.removeprefix("/").partition("/")
+        # Compared with the host as the browser has it, so that a tunnel may use any port.
+        own = {f"http://{host}" for host in request.headers.get_all("Host")}
+        is_own_page = own >= set(request.headers.get_all("Origin"))
+        if not (is_own_page and secrets.compare_digest(ascii(given), ascii(secret))):
+            advice = "Open the whole address that `bound3d annotate` printed.\n"
+            return connection.respond(HTTPStatus.FORBIDDEN, advice)
+        if response := handler(connection, replace(request, path=f"/{rest}")):
+            response.headers.update(_HEADERS)
+        return response
+
+    return check

@@ -1,0 +1,133 @@
+"""index.html: the collection at a glance, and a row of data for each scene."""
+
+import json
+import posixpath
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bound3d_ray.arrays import Ints
+from bound3d_ray.errors import InputError
+from bound3d_ray.metrics import Scores, score
+from bound3d_ray.report import palette
+from bound3d_ray.report.charts import arrival_chart, training_charts
+from bound3d_ray.report.facts import SceneFacts, folder_of
+from bound3d_ray.report.layers import HEIGHT, VERDICTS, WIDTH
+from bound3d_ray.report.markup import render
+from bound3d_ray.report.plan import Survey
+from bound3d_ray.report.tables import doubt_table, doubtful_clicks, ranked_suggestions
+from bound3d_ray.review.purity import Estimate, pooled
+from bound3d_ray.store.files import read_text, write_bytes
+
+_MOST_LISTED = 100  # failures, notes or doubtful clicks
+_BEST_PLACES = 10
+_MOST_CONFUSED = 40  # classes
+
+
+class Written(NamedTuple):
+    page: str
+    estimate: Estimate | None
+    doubtful_clicks: int
+
+
+def write_index(survey: Survey) -> Written:
+    run, facts = survey.run, dict(sorted(survey.facts.items()))
+    records = [survey.records[scene] for scene in facts]
+    by_class = Counter(dict.fromkeys(run.classes, 0))
+    for record in records:
+        by_class.update(record.labelled)
+    judged = [
+        (own.purity, sum(count for _, count in own.labelled))
+        for own in facts.values()
+        if own.purity is not None
+    ]
+    estimate, doubts = pooled(judged), doubtful_clicks(facts)
+    flags = defaultdict[str, dict[int, str]](dict)
+    for place, likelier in doubts:
+        flags[place.scene][place.number] = likelier
+
+    size = len(run.true_classes) + 1
+    total, scores = np.zeros((2, size, size), np.int64), {}
+    for scene, own in facts.items():
+        if own.confusions:
+            counts, (cells, filled) = np.zeros_like(total), np.transpose(own.confusions)
+            counts.flat[cells] = filled
+            total += counts
+            scores[scene] = score(counts, run.true_classes, 1)
+    colours = {name: palette.css(palette.class_colour(n)) for n, name in enumerate(run.classes)}
+    ramp = palette.confidence_entries(np.linspace(0, 1, 16))
+    summary = _last_summary(run.store.root)
+    page = render(
+        "report/page/index.html",
+        title=posixpath.basename(run.store.root),
+        command=run.command,
+        points=sum(record.points for record in records),
+        clicks=sum(record.clicks for record in records),
+        by_class=by_class,
+        colours=colours,
+        ramp=list(map(palette.css, palette.confidence_palette()[ramp])),
+        verdicts={text: palette.css(colour) for text, colour in VERDICTS.items()},
+        estimate=estimate,
+        scores=score(total, run.true_classes, len(scores)) if scores else None,
+        confusion=_confusion(total[0], run.true_classes) if scores else None,
+        arrival=arrival_chart([record.arrival_rates for record in records]),
+        curves=training_charts(run.store.root) if run.command == "train" else [],
+        failures=summary.get("failures", {})
+        | dict.fromkeys(
+            survey.unfinished, "its labels were being written, or their run was stopped"
+        )
+        | {scene: f"it cannot be shown: {cause}" for scene, cause in survey.failures.items()},
+        notes=summary.get("notes", []),
+        doubts=doubts,
+        places=ranked_suggestions(facts)[:_BEST_PLACES],
+        most=_MOST_LISTED,
+        folder_of=folder_of,
+        side=(WIDTH, HEIGHT),
+        rows=[_row(survey, own, flags.get(s), scores.get(s)) for s, own in facts.items()],
+    )
+    write_bytes(f"{run.folder}/doubtful-clicks.csv", doubt_table(doubts))
+    write_bytes(f"{run.folder}/index.html", page.encode(errors="replace"))
+    return Written(f"{run.folder}/index.html", estimate, len(doubts))
+
+
+def _row(
+    survey: Survey, facts: SceneFacts, flags: dict[int, str] | None, scores: Scores | None
+) -> list[object]:
+    """As table.js reads it."""
+    record = survey.records[facts.scene]
+    return [
+        facts.scene,
+        folder_of(facts.scene),
+        round(100 * facts.doubt, 1),
+        round(100 * sum(record.labelled.values()) / record.points, 1),
+        None if facts.purity is None else round(100 * facts.purity, 1),
+        record.points,
+        record.clicks,
+        round(sum(mark.values[0] for mark in facts.suggestions[:1])),
+        flags,
+        *((scores.purity, scores.miou) if scores else ()),
+    ]
+
+
+def _confusion(counts: Ints, classes: list[str]) -> dict[str, Any]:
+    """Each true class's points by label, the last column being none. Of many, the largest."""
+    size = counts[1:].sum(1) + counts[1:, 1:].sum(0)
+    kept = np.sort(np.argsort(-size, kind="stable")[: min(_MOST_CONFUSED, np.count_nonzero(size))])
+    return {
+        "classes": [classes[own] for own in kept],
+        "rows": [
+            (classes[own], counts[own + 1, [*kept + 1, 0]].tolist(), int(counts[own + 1].sum()))
+            for own in kept
+            if counts[own + 1].any()
+        ],
+    }
+
+
+def _last_summary(root: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(read_text(f"{root}/summary.json")))
+    except (InputError, ValueError):
+        return {
+            "notes": ["There is no summary.json, so failures are not known. Has the run ended?"]
+        }

@@ -1,0 +1,109 @@
+"""Decides which of a store's scenes have to be drawn. It reads no label file."""
+
+from dataclasses import dataclass, field
+
+from bound3d_ray.config import Config, load_config, part_of
+from bound3d_ray.errors import UsageError
+from bound3d_ray.formats.name_lists import class_key, read_classes
+from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
+from bound3d_ray.report.facts import FACTS, SceneFacts, folder_of, read_facts
+from bound3d_ray.report.scene_step import Reporting, ReportJob
+from bound3d_ray.settings import Settings
+from bound3d_ray.store import files
+from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
+
+_VERSION = 1  # raise it whenever the same labels would give other pictures or facts
+_MARKER = "bound3d-report.txt"
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    """The command's arguments, as paths or URIs."""
+
+    out: str
+    truth: str | None = None
+    classes: str | None = None
+    folder: str | None = None  # by default OUT/report
+    suggestions: int = 10  # for each scene
+
+
+@dataclass
+class Survey:
+    """A store's scenes: those that are known, and the jobs for the rest."""
+
+    run: Reporting
+    records: dict[str, SceneRecord]
+    facts: dict[str, SceneFacts] = field(default_factory=dict)
+    jobs: list[ReportJob] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)  # of the report, not of the run
+    unfinished: list[str] = field(default_factory=list)
+
+
+def plan_report(request: ReportRequest, config: Config) -> Survey:
+    store = LabelStore(request.out)
+    if not (description := store.description()):
+        raise UsageError(f"{store.root}: no results of `label`, `train` or `predict` there")
+    truth = find_truth(files.absolute(request.truth), config.scans) if request.truth else {}
+    true_classes = _true_classes(request, description, truth) if truth else []
+    classes = {class_key(name): name for name in description["classes"]}
+    classes |= {class_key(n): n for n in true_classes if class_key(n) not in classes}
+    colour_of = {key: number for number, key in enumerate(classes)}
+    stored = load_config(f"{store.root}/config.yaml")
+    run = Reporting(
+        store,
+        description["command"],
+        files.absolute(request.folder or f"{store.root}/report"),
+        part_of(stored, Settings),
+        stored.scans,
+        list(classes.values()),
+        true_classes,
+        [colour_of[class_key(name)] for name in true_classes],
+        request.suggestions,
+    )
+    tables, there = store.listing("labels"), _claim(run.folder)
+    survey = Survey(run, store.records(tables))
+    survey.unfinished = sorted(tables.keys() - survey.records.keys())
+    if truth and not truth.keys() & tables.keys():
+        raise UsageError(f"{request.truth}: no ground truth for any scene in {store.root}")
+
+    folders = {scene: f"scenes/{folder_of(scene)}" for scene in survey.records}
+    drawn = [scene for scene, folder in folders.items() if f"{folder}/{FACTS}" in there]
+    paths = [there[f"{folders[scene]}/{FACTS}"].path for scene in drawn]
+    known = dict(zip(drawn, files.concurrently(read_facts, paths, run.folder), strict=True))
+    for scene, record in survey.records.items():
+        colours = [colour_of.get(class_key(name)) for name in record.labelled]
+        judged = (truth[scene], true_classes, run.true_colours) if scene in truth else None
+        made_of = record.fingerprint, tables[scene][1:], colours, judged, run.suggestions
+        key, facts = fingerprint(_VERSION, *made_of), known.get(scene)
+        pictures = (f"{folders[scene]}/{name}.jpg" for name in facts.pictures) if facts else ()
+        if facts and facts.key == key and all(path in there for path in pictures):
+            survey.facts[scene] = facts
+        else:
+            survey.jobs.append(ReportJob(record, key, truth.get(scene)))
+
+    wanted = {folder_of(scene) for scene in tables}
+    gone = (n for n in there if n.startswith("scenes/") and n.split("/")[1] not in wanted)
+    files.concurrently(files.remove, [there[name].path for name in gone], run.folder)
+    return survey
+
+
+def _true_classes(
+    request: ReportRequest, description: dict[str, list[str]], truth: dict[str, TruthSource]
+) -> list[str]:
+    if request.classes:
+        return read_classes(files.absolute(request.classes))
+    listed = description["classes_listed"] and description["classes"]
+    if not (classes := listed or classes_of(truth.values())):
+        raise UsageError("--classes is needed, to name the indices in the ground truth")
+    return classes
+
+
+def _claim(folder: str) -> dict[str, files.Entry]:
+    """The folder's files, after checking that they are a report's."""
+    there = files.list_files(folder)
+    if there and _MARKER not in there:
+        raise UsageError(f"{folder}: holds other files; name a new folder with --report")
+    if not there:
+        notice = b"`bound3d report` replaces and removes files here. Open index.html.\n"
+        files.write_bytes(f"{folder}/{_MARKER}", notice)
+    return there

@@ -1,0 +1,114 @@
+"""One scene, from its stored labels to its pictures and facts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bound3d_ray.arrays import Ints
+from bound3d_ray.boundaries.find import Boundaries, find_boundaries
+from bound3d_ray.errors import InputError, naming
+from bound3d_ray.formats.label_table import read_labels, read_whole
+from bound3d_ray.formats.scans import scan_at
+from bound3d_ray.formats.truth import TruthSource, read_truth
+from bound3d_ray.geometry.graph import Graph, build_graph
+from bound3d_ray.metrics import confusions
+from bound3d_ray.report.facts import FACTS, Mark, SceneFacts, folder_of
+from bound3d_ray.report.layers import Layers, draw_edges
+from bound3d_ray.report.palette import class_palette
+from bound3d_ray.report.picture import MOST_MARKED
+from bound3d_ray.review.click_checks import click_traits
+from bound3d_ray.review.purity import scene_purity
+from bound3d_ray.review.suggestions import suggest_clicks
+from bound3d_ray.scene import UNLABELLED, Origin
+from bound3d_ray.settings import ScanSettings, Settings
+from bound3d_ray.store.files import write_bytes
+from bound3d_ray.store.label_store import LabelStore, SceneRecord
+
+
+@dataclass(frozen=True)
+class Reporting:
+    """What all of a report's scenes share."""
+
+    store: LabelStore  # only read, so a run that is writing there goes on
+    command: str  # that wrote it
+    folder: str
+    settings: Settings
+    reading: ScanSettings
+    classes: list[str]  # the store's, in the order of their colours; then the truth's others
+    true_classes: list[str]
+    true_colours: list[int]  # for each, its place in `classes`
+    suggestions: int
+
+
+@dataclass(frozen=True)
+class ReportJob:
+    record: SceneRecord
+    key: str
+    truth: TruthSource | None
+
+
+def report_scene(job: ReportJob, run: Reporting) -> SceneFacts:
+    record, path = job.record, run.store.path("labels", job.record.scene)
+    cloud, labels = read_whole(path, run.classes)
+    upright = record.axes().upright_cloud(cloud)
+    with naming(path):
+        graph = build_graph(*upright, run.settings.cloud)
+    boundaries = _boundaries(graph, record.scene, run)
+    layers, notes, occurring, counted = Layers(graph, boundaries), list(record.notes), [], []
+    colour = cloud.colour if cloud.has_colour() else None
+    pictures = dict(layers.of_labels(colour, labels, class_palette(range(len(run.classes)))))
+    if job.truth:
+        label = read_labels(path, run.true_classes)[1]
+        truth = read_truth(job.truth, len(label), run.true_classes).segment
+        pictures |= layers.of_truth(label, truth, class_palette(run.true_colours))
+        occurring = [run.classes[run.true_colours[own]] for own in np.unique(truth[truth >= 0])]
+        cells = confusions(upright.coord, truth, label, len(run.true_classes)).ravel()
+        counted = np.column_stack([np.flatnonzero(cells), cells[cells > 0]]).tolist()
+    try:
+        if record.keyframes and (
+            edges := draw_edges(scan_at(record.scan, run.reading), run.settings.views)
+        ):
+            pictures["views"] = edges
+    except InputError as error:
+        notes.append(f"its views cannot be shown: {error}")
+
+    def marks(points: Ints, classes: Ints, values: list[list[float]]) -> list[Mark]:
+        names = np.array([*run.classes, ""], object)[classes]
+        positions = [[float(str(value)) for value in row] for row in cloud.coord[points]]
+        return list(map(Mark, names, positions, layers.marks(points), values))
+
+    clicks = np.flatnonzero(labels.origin == Origin.CLICK)
+    if len(clicks) > MOST_MARKED:
+        notes.append(f"with over {MOST_MARKED} clicks, none is marked or checked")
+        clicks = clicks[:0]
+    traits = click_traits(graph, boundaries, clicks).astype(np.float64).round(3).tolist()
+    places, guess, gain = suggest_clicks(graph, boundaries, labels, run.suggestions)
+    is_labelled = labels.label != UNLABELLED
+    purity = scene_purity(labels, boundaries) if run.command == "label" else None
+    right = labels.confidence[is_labelled].sum() if purity is None else purity * is_labelled.sum()
+    facts = SceneFacts(
+        record.scene,
+        job.key,
+        list(pictures),
+        purity,
+        round(1 - float(right) / int(np.count_nonzero(graph.node_of_point >= 0)), 5),
+        list(record.labelled.items()),
+        notes,
+        marks(clicks, labels.label[clicks], traits),
+        marks(places, guess, gain.round()[:, None].tolist()),
+        occurring,
+        counted,
+    )
+    folder = f"{run.folder}/scenes/{folder_of(record.scene)}"
+    for name, picture in pictures.items():
+        write_bytes(f"{folder}/{name}.jpg", picture)
+    write_bytes(f"{folder}/{FACTS}", facts.encoded())  # last, since it vouches for the pictures
+    return facts
+
+
+def _boundaries(graph: Graph, scene: str, run: Reporting) -> Boundaries:
+    """`train` and `predict` keep none, and a scene from an earlier run may have another voxel."""
+    stored = run.store.read_boundaries(scene, None) if run.command == "label" else None
+    if stored and len(stored.boundaries.patch_of) == len(graph.coord):
+        return stored.boundaries
+    return find_boundaries(graph, (), run.settings)
