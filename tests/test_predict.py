@@ -56,6 +56,16 @@ def test_every_point_of_an_unseen_room_is_labelled(run, scans, unseen, tmp_path)
     assert (np.take(in_memory.classes, in_memory.label) == found).mean() > 0.999
 
 
+def test_a_scan_in_other_units_and_axes_gets_the_same_labels(run, unseen, tmp_path):
+    coord, colour = unseen[0].coord.astype(float).round(3), unseen[0].colour
+    np.savez(tmp_path / "new.npz", coord=100 * coord[:, [1, 2, 0]], color=colour)
+    axes = "--set", "scans={units: cm, up: y}"
+    assert bound3d("predict", run, tmp_path / "new.npz", "--out", tmp_path, *axes).status == 0
+    assert (table(tmp_path, "new")["y"].to_numpy() == 100 * coord[:, 2]).all()
+    upright = Segmenter.load(str(run)).predict(coord, colour)
+    assert (np.take(upright.classes, upright.label) == names(tmp_path, "new")).mean() > 0.999
+
+
 def test_tiles_give_nearly_what_the_whole_gives(run, unseen):
     cloud = unseen[0]
     whole = Segmenter.load(str(run)).predict(*cloud)
