@@ -117,7 +117,7 @@ def find_creases(
     normal = _plane_normals(sums, counts, window, camera)
     if normal_map is not None:  # used where a fitted normal would be, so not across occlusions
         given = normal_map.reshape(-1, 3).astype(np.float32, copy=False)
-        normal = np.where((normal.any(1) & given.any(1))[:, None], given, normal)
+        normal = np.where(normal.any(1, keepdims=True) & given.any(1, keepdims=True), given, normal)
     least_chord = 2 * np.sin(np.radians(settings.crease_angle) / 2)
     return _ridges(normal, window, smooth, least_chord**2)
 

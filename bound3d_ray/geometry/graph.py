@@ -37,7 +37,7 @@ def connect(
     if np.mean(neighbours[:, 3] == np.arange(len(neighbours))) > 0.5:
         raise InputError(
             f"most points have almost no neighbour within {_FARTHEST_NEIGHBOUR} units: "
-            "the scan is not in metres, or too sparse to show surfaces"
+            "the scan is not in metres (scans.units names others), or too sparse to show surfaces"
         )
     spacing = _spacing(nodes.coord, neighbours, settings.voxel / 4)
     return Graph(**vars(nodes), neighbours=neighbours, spacing=spacing)

@@ -93,7 +93,9 @@ def _middle(coord: Floats) -> Floats:
     extent = high - low
     if extent[2] > _TALLEST_SCAN or not _SMALLEST_SCAN <= extent.max() <= _FARTHEST_POINT:
         size = " x ".join(f"{length:.4g}" for length in extent)
-        raise InputError(f"the scan is not in metres: most of it spans {size} units")
+        raise InputError(
+            f"the scan is not in metres: most of it spans {size} units; scans.units names others"
+        )
     step = np.spacing(np.abs(middle).max().astype(coord.dtype))
     if step > _COARSEST_STEP:
         raise InputError(
