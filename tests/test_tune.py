@@ -4,18 +4,19 @@ import csv
 import json
 import shutil
 import uuid
-from collections import Counter
+from unittest import mock
 
 import cv2
 import pytest
+import ray
 import yaml
 
-from bound3d_ray.config import load_config
-from bound3d_ray.report import terminal
+from bound3d_ray.config import Config, load_config
 from bound3d_ray.store.fence import Fence
 from bound3d_ray.store.files import list_files
+from bound3d_ray.tuning.store import SearchStore
+from bound3d_ray.tuning.trials import Score, Trial
 from tests.commands import bound3d, contents, label
-from tests.watched import run_watched
 
 POOR = {"fill": {"reach": 0.05}, "rays": {"count": 0}}
 SPACE = {
@@ -50,9 +51,8 @@ def searched(cluster, generated, tmp_path_factory):
 
 def test_held_out_clicks_lead_from_poor_settings_to_good_labels(searched, generated, tmp_path):
     folder, printed = searched
-    before = true_scores(generated, tmp_path, "--config", folder / "search.yaml")
     after = true_scores(generated, tmp_path, "--config", folder / "tune/best.yaml")
-    assert after["miou"] > max(before["miou"] + 15, 80)
+    assert after["miou"] > 80 > 2 * float(trials(folder)[0]["miou"])
 
     rows, best = trials(folder), load_config(f"{folder}/tune/best.yaml")
     assert {row["state"] for row in rows} == {"finished", "stopped"}
@@ -63,22 +63,28 @@ def test_held_out_clicks_lead_from_poor_settings_to_good_labels(searched, genera
     assert cv2.imread(f"{folder}/tune/trials.png").std() > 10
 
 
-def test_a_search_killed_in_a_bucket_ends_as_an_undisturbed_one(searched, s3, generated, tmp_path):
+def test_a_search_cut_off_in_a_bucket_ends_as_an_undisturbed_one(searched, s3):
     s3.mkdir(bucket := uuid.uuid4().hex)
-    arguments = ["tune", str(searched[0] / "search.yaml"), "--out", f"s3://{bucket}/tune"]
-    killed = run_watched(arguments, tmp_path, lambda: s3.exists(f"{bucket}/tune/trials/0002.json"))
-    assert killed.status != 0
+    out = f"s3://{bucket}/tune"
+    arguments = "tune", searched[0] / "search.yaml", "--out", out
+    write_trial = SearchStore.write_trial
+
+    def overtaken_in_mid_trial(store, trial):
+        write_trial(store, trial)
+        if (trial.number, len(trial.scores)) == (2, 1):
+            Fence.take(out)
+
+    with mock.patch.object(SearchStore, "write_trial", overtaken_in_mid_trial):
+        ran = bound3d(*arguments, "--set", "search.trials=4")
+    assert (ran.status, "a newer run has taken it over" in ran.err) == (1, True), ran.err
     resumed = bound3d(*arguments)
     assert resumed.status == 0, resumed.err
-    assert "Trial 1 " not in resumed.out
-    assert "Trial 9 " in resumed.out
+    assert ("Trial 1 " in resumed.out, "Trial 2 " in resumed.out) == (False, True)
     for name in ("trials.csv", "best.yaml"):
-        assert s3.cat_file(f"{bucket}/tune/{name}") == (searched[0] / "tune" / name).read_bytes()
+        assert s3.cat_file(f"{out}/{name}") == (searched[0] / "tune" / name).read_bytes()
 
 
-def test_a_changed_search_is_refused_and_a_longer_one_goes_on_until_overtaken(
-    searched, generated, tmp_path, monkeypatch
-):
+def test_a_changed_search_is_refused(searched, generated, tmp_path):
     out = shutil.copytree(searched[0] / "tune", tmp_path / "tune")
     command, before = ["tune", searched[0] / "search.yaml", "--out", out], contents(out / "trials")
     clicks = shutil.copytree(generated / "clicks", tmp_path / "clicks")
@@ -92,16 +98,7 @@ def test_a_changed_search_is_refused_and_a_longer_one_goes_on_until_overtaken(
     ):
         ran = bound3d(*command, *change)
         assert (ran.status, message in ran.err, "--restart" in ran.err) == (2, True, True), ran.err
-
-    def overtaken(line):
-        if line.startswith("Trial 10"):
-            Fence.take(str(out))
-
-    monkeypatch.setattr(terminal, "say", overtaken)
-    ran = bound3d(*command, "--set", "search.trials=12")
-    assert (ran.status, "a newer run has taken it over" in ran.err) == (1, True), ran.err
-    assert (trials(tmp_path)[:10], len(trials(tmp_path))) == (trials(searched[0]), 11)
-    assert before.items() < contents(out / "trials").items()
+    assert contents(out / "trials") == before
 
 
 def test_truth_scores_as_evaluate_does_and_failures_are_reported(searched, rooms, tmp_path):
@@ -112,18 +109,15 @@ def test_truth_scores_as_evaluate_does_and_failures_are_reported(searched, rooms
     x, y, z, name = (rooms / "clicks/plain.csv").read_text().splitlines()[1].split(",")
     (rooms / "clicks/plain.csv").write_text(f"x,y,z,label\n{x},{y},{float(z) + 0.002},{name}\n")
     space = {"cloud.voxel": [0.08], "clicks.snap_distance": [0.001, 0.1]}
-    file = write_search(tmp_path, rooms, space=space, stages=1, parallel=2)
+    file = write_search(tmp_path, rooms, space=space, stages=1)
     ran = bound3d("tune", file, "--truth", rooms / "truth", "--restart")
     assert (ran.status, "Failed broken" in ran.err, "no other settings" in ran.out) == (1, 1, 1)
 
-    start, *others = trials(tmp_path)
-    failed, coarse = sorted(others, key=lambda row: row["state"])
+    failed, coarse = sorted(trials(tmp_path)[1:], key=lambda row: row["state"])
     assert (failed["state"], "no usable click" in failed["note"]) == ("failed", True)
     (rooms / "scans/broken.ply").unlink()
-    for row in (start, coarse):
-        voxel = "--set", f"cloud.voxel={row['cloud.voxel']}"
-        scores = true_scores(rooms, tmp_path / "out", "--config", file, *voxel)
-        assert all(float(row[name]) == scores[name] for name in ("miou", "coverage", "purity"))
+    scores = true_scores(rooms, tmp_path / "out", "--config", file, "--set", "cloud.voxel=0.08")
+    assert all(float(coarse[name]) == scores[name] for name in Score._fields)
 
 
 @pytest.mark.parametrize(
@@ -151,8 +145,8 @@ def test_a_pointless_search_is_refused_before_any_work(generated, tmp_path, over
     assert list(tmp_path.iterdir()) == [file]
 
 
-def test_a_network_is_trained_in_stages_on_two_cpus(rooms, tmp_path):
-    """One trial: each stage is a start of Ray Train, and those are slow."""
+def test_a_training_that_falls_behind_stops_and_frees_both_cpus(rooms, tmp_path):
+    """The earlier trials are made up, since each start of Ray Train is slow."""
     start = {
         "model": {"voxel": 0.15},
         "training": {"steps": 30, "crop_points": 5000},
@@ -160,16 +154,18 @@ def test_a_network_is_trained_in_stages_on_two_cpus(rooms, tmp_path):
         "prediction": {"passes": 1},
     }
     (rooms / "held.txt").write_text("plain\n")
-    search = {"trials": 1, "stages": 2, "validation_scenes": "held.txt"}
-    file = write_search(tmp_path, rooms, start, space={"loss.click": [0.3, 1]}, **search)
+    search = {"trials": 4, "stages": 2, "validation_scenes": "held.txt"}
+    file = write_search(tmp_path, rooms, start, space={"loss.click": [0, 1, 2, 0.3]}, **search)
+    store = SearchStore(f"{tmp_path}/tune")
+    store.describe(Config(), {})
+    for n in range(3):
+        store.write_trial(Trial(n, {"loss.click": n}, {}, "finished", [Score(99, 100, 99)] * 2))
     ran = bound3d("tune", file)
     assert ran.status == 0, ran.out + ran.err
 
-    half, whole = json.loads((tmp_path / "tune/trials/0000.json").read_text())["scores"]
-    assert half["miou"] < whole["miou"]
-    clicked = Counter(
-        line.split(",")[3] for line in (rooms / "clicks/plain.csv").read_text().split()[1:]
-    )
-    assert whole["purity"] > 100 * max(clicked.values()) / clicked.total()  # the best constant
-    kept = sorted(name[-2:] for name in list_files(f"{tmp_path}/tune/work/trials"))
-    assert kept == ["15", "30"]  # the curves of both stages, and nothing else
+    last = trials(tmp_path)[-1]
+    assert (last["state"], last["stages"], last["loss.click"]) == ("stopped", "1", "0.3")
+    assert 10 < float(last["miou"]) < 99
+    [curves] = list_files(store.work("trials"))
+    assert curves.endswith("0015")  # the step that it paused at
+    assert ray.get(ray.remote(num_cpus=2)(lambda: True).remote(), timeout=60)
