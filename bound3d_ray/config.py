@@ -108,7 +108,7 @@ def load_config(
 def _is_choice(section: str, name: str) -> bool:
     """Whether the setting is one of a few words, whose letter case then does not matter."""
     kind = get_type_hints(type(getattr(Config(), section)) if section else Config)[name]
-    return Literal in map(get_origin, (kind, *get_args(kind)))
+    return any(get_origin(own) is Literal for own in (kind, *get_args(kind)))
 
 
 def check_known(key: str, known: Collection[str], source: str) -> None:
@@ -145,11 +145,28 @@ def flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield key, value
 
 
+class _Loader(yaml.SafeLoader):
+    """Joins a section that is given twice, where PyYAML would keep only the last."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        seen: dict[str, Any] = {}
+        for key, value in node.value:
+            earlier = seen.setdefault(str(key.value), value)
+            if earlier is not value and earlier.value != value.value:
+                sections = [own for own in (earlier, value) if own.id == "mapping" or not own.value]
+                if len(sections) < 2:
+                    raise yaml.YAMLError(f"line {key.start_mark.line + 1} sets {key.value!r} again")
+                pairs = [*(earlier.value or ()), *(value.value or ())]
+                seen[str(key.value)] = yaml.MappingNode("tag:yaml.org,2002:map", pairs)
+        node.value = [(key, seen[str(key.value)]) for key, _ in node.value]
+        return super().construct_mapping(node, deep)
+
+
 def _parse(text: str, source: str) -> Any:
     # As editors and web pages leave it: indented by tabs, with no-break spaces, or in a code fence.
     text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
     text = re.sub(r"(?m)^```\w*\r?$|(?<=:)\xa0", " ", text)
     try:
-        return yaml.safe_load(io.StringIO(text))  # errors then quote no text, which may be secret
+        return yaml.load(io.StringIO(text), _Loader)  # a stream's errors quote no secret
     except yaml.YAMLError as error:
         raise UsageError(f"{source}: not valid YAML: {' '.join(str(error).split())}") from error

@@ -1,6 +1,6 @@
 """The commands' work. Each step prints its results.
 
-The steps that need PyTorch import it themselves, so that labelling starts without it.
+Each imports what it needs: labelling starts without PyTorch, and without Ray if all is done.
 """
 
 import posixpath
@@ -8,17 +8,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from bound3d_ray.cluster.label import run_plan
-from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.cluster.spread import spread_over
 from bound3d_ray.config import Config, DataSettings
 from bound3d_ray.errors import UsageError
-from bound3d_ray.evaluation import evaluate
 from bound3d_ray.formats.scans import choose_among, find_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.labelling.budgets import parse_budget
 from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.labelling.summary import Summary
+from bound3d_ray.labelling.summary import Summary, conclude
 from bound3d_ray.report import terminal
 from bound3d_ray.store.files import absolute, is_remote
 
@@ -39,8 +36,13 @@ def label(request: LabelRequest, config: Config, truth: Annotated | None = None)
     plan = plan_labelling(
         request, config, truth if request.truth else None, spread_over(config.cluster)
     )
-    with terminal.scene_progress(len(plan.jobs), "Labelling") as on_scene:
-        summary = run_plan(plan, config, on_scene)
+    if plan.jobs:
+        from bound3d_ray.cluster.label import run_plan
+
+        with terminal.scene_progress(len(plan.jobs), "Labelling") as on_scene:
+            summary = run_plan(plan, config, on_scene)
+    else:
+        summary = conclude(plan, {}, {}, 0.0)
     terminal.print_summary(summary, plan.run.store.root)
     return _score(summary, request, truth or {})
 
@@ -49,7 +51,7 @@ def train(labels: str, out: str, scenes: list[str], config: Config, restart: boo
     from bound3d_ray.cluster.train import run_training
     from bound3d_ray.learning.plan import plan_training
 
-    plan = plan_training(labels, out, scenes, config, restart)
+    plan = plan_training(labels, out, scenes, config, restart, spread_over(config.cluster))
     summary, progress = run_training(plan, config.cluster, terminal.scene_progress, terminal.say)
     spent = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in progress.seconds.items())
     terminal.say(f"Time on a training worker: {spent}\nModel: {plan.training.store.model}")
@@ -93,6 +95,8 @@ def label_train_predict(
     clicked: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
 ) -> bool:
     """Whether no scene failed. One that cannot be labelled is left out of the training."""
+    from bound3d_ray.cluster.session import ray_session
+
     scans = find_scans(absolute(unseen.scans), config.scans)
     choose_among(scans, unseen.scenes)  # a wrong list must not wait for the training
     annotated: Annotated = {name: scan for name, scan in scans.items() if scan.labels}
@@ -113,6 +117,8 @@ def label_train_predict(
 def _score(summary: Summary, request: LabelRequest, annotated: Annotated) -> Done:
     scenes, failed = sorted(summary.labelled + summary.reused), bool(summary.failures)
     if scored := [scene for scene in scenes if scene in annotated]:
+        from bound3d_ray.evaluation import evaluate
+
         result = evaluate(request.out, annotated, request.classes, scored)
         terminal.print_evaluation(result)
         failed |= bool(result.failures)

@@ -66,3 +66,13 @@ def test_a_config_as_people_save_it_gives_the_same_settings(tmp_path):
     (tmp_path / "a.yaml").write_text("```yaml\nscans:\n\tunits:\xa0MM\ndata:\n\tout: Runs\n```\n")
     config = load_config(str(tmp_path / "a.yaml"), ["rays.sampling=Random"])
     assert (config.scans.units, config.rays.sampling, config.data.out) == ("mm", "random", "Runs")
+
+
+def test_a_section_given_twice_is_joined_but_a_setting_has_one_value(tmp_path):
+    file = tmp_path / "a.yaml"
+    file.write_text("rays:\n  count: 8\nseed: 3\nrays:\n  pool: 9\n  count: 8\nrays:\n")
+    config = load_config(str(file))
+    assert (config.rays.count, config.rays.pool, config.seed) == (8, 9, 3)
+    file.write_text("rays:\n  count: 8\nrays:\n  count: 9\n")
+    with pytest.raises(UsageError, match="line 4 sets 'count' again"):
+        load_config(str(file))

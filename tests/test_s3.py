@@ -7,7 +7,6 @@ from unittest import mock
 import pyarrow.parquet as pq
 import pytest
 
-from bound3d_ray.cluster import spread, tasks
 from bound3d_ray.cluster.resources import Cluster
 from tests.commands import bound3d, label, table
 from tests.minio import add_copies
@@ -87,7 +86,9 @@ def test_the_ways_of_a_large_run_give_the_same_labels(s3, bucket, clean, monkeyp
     s3.pipe_file(f"{bucket}/clicks/copy1.csv", b"")
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
         assert label(bucket).status == 1
-    assert {spread._task, tasks.clouds_task} <= {call.args[1] for call in task.call_args_list}
+    assert {"read_part", "clouds_task"} <= {
+        c.args[1]._function.__name__ for c in task.call_args_list
+    }
     said = summary_in(s3, bucket)
     assert (list(said["failures"]), len(said["labelled"])) == (["copy0", "copy1"], 8)
     for scene in said["labelled"]:

@@ -5,12 +5,6 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import ray
-from ray.exceptions import RayTaskError
-
-from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster
-from bound3d_ray.cluster.scheduler import Flow
-from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config import ClusterSettings
 from bound3d_ray.store import files, outages
 
@@ -27,23 +21,26 @@ def _spread(
 ) -> list[Any]:
     if len(items) < FROM_ITEMS or not files.is_remote(near):
         return files.concurrently(read, items, near)
+    import ray  # a rerun with nothing to do is spared these
+
+    from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster
+    from bound3d_ray.cluster.scheduler import Flow
+    from bound3d_ray.cluster.session import ray_session
+
     with ray_session(settings):
-        cluster = Cluster(settings)
+        cluster, task = Cluster(settings), ray.remote(max_retries=20)(read_part)
 
         def part(at: int) -> Flow[tuple[int, list[Any]]]:
-            [own] = yield [
-                cluster.task(_task, SMALL_TASK_BYTES, read, items[at : at + _PART], near)
-            ]
+            [own] = yield [cluster.task(task, SMALL_TASK_BYTES, read, items[at : at + _PART], near)]
             try:
                 return at, ray.get(own)
-            except RayTaskError as error:
+            except ray.exceptions.RayTaskError as error:
                 raise error.cause from None
 
         parts = dict(cluster.run(map(part, range(0, len(items), _PART)), len(items)))
     return list(chain.from_iterable(parts[at] for at in sorted(parts)))
 
 
-@ray.remote(max_retries=-1)
-def _task(read: Callable[[Any], Any], items: list[Any], near: str) -> list[Any]:
+def read_part(read: Callable[[Any], Any], items: list[Any], near: str) -> list[Any]:
     outages.storage_exists.set()
     return files.concurrently(read, items, near)

@@ -14,7 +14,7 @@ from bound3d_ray.labelling.jobs import Failure
 from bound3d_ray.learning.jobs import Progress, Training, read_progress
 from bound3d_ray.learning.scenes import Prepared
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.files import absolute
+from bound3d_ray.store.files import Spread, absolute, concurrently
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 from bound3d_ray.store.run_store import RunStore
 from bound3d_ray.training.network import check_engine
@@ -50,14 +50,19 @@ def choose_scenes(labels: str, scenes: str | None) -> list[str]:
 
 
 def plan_training(
-    labels: str, out: str, names: list[str], config: Config, restart: bool = False
+    labels: str,
+    out: str,
+    names: list[str],
+    config: Config,
+    restart: bool = False,
+    spread: Spread = concurrently,
 ) -> TrainingPlan:
     source, store, settings = LabelStore(labels), RunStore(out), part_of(config, LearningSettings)
     check_engine(settings.model)
     if f"{store.root}/".startswith(f"{source.root}/labels/"):
         raise UsageError(f"{store.root}: lies among the labels; choose a new --out")
     described = source.description() or {}
-    records = source.records(names)
+    records = source.records(names, spread=spread)
     if not records:
         raise UsageError(f"{source.root}: holds no labelled scene")
     classes, listed = described["classes"], described["classes_listed"]

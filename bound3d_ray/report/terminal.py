@@ -4,13 +4,16 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from bound3d_ray.evaluation import Evaluation
 from bound3d_ray.labelling.summary import Summary
+
+if TYPE_CHECKING:  # it imports SciPy
+    from bound3d_ray.evaluation import Evaluation
 
 _MOST_NOTES = 40
 _SECONDS_BETWEEN_LINES = 5.0
@@ -74,7 +77,7 @@ def print_summary(summary: Summary, out: str) -> None:
     print_failures(summary.failures)
 
 
-def print_evaluation(evaluation: Evaluation) -> None:
+def print_evaluation(evaluation: "Evaluation") -> None:
     screen, scores = console(), evaluation.scores
     if scores.scenes:
         table = _table("Class", "True points", "Coverage %", "Purity %", "IoU %")
