@@ -10,7 +10,7 @@ data:
 model:
   backbone: bagnet
 parts:
-  epochs: 30
+  epochs: 21
   batch: 4
   learning_rate: 0.008
-  halve_every: 5
+  halve_every: 3

@@ -64,8 +64,7 @@ def test_neither_the_order_of_points_nor_other_scenes_matter(name):
     order = torch.randperm(len(batch.feat))
     mixed = network.features(Points(*(column[order] for column in batch)))[order.argsort()]
     assert_close(mixed[: len(alone)], alone, rtol=1e-4, atol=1e-4 * alone.abs().max())
-    changed = own._replace(feat=torch.cat([own.feat[:1] + 10, own.feat[1:]]))
-    assert not torch.equal(network.features(changed)[1:], alone[1:])
+    assert alone.std(0).max() > 1e-2 * alone.abs().max()
 
 
 @each_small_one

@@ -157,16 +157,20 @@ def test_attention_pooling_equals_the_maximum_of_the_whole_tensor():
     assert_same_function(layer(vertices, rows), expected, layer)
 
 
-def test_each_point_gets_its_own_branch_and_the_head_sees_all_three_features():
+def test_each_point_gets_its_own_branch_and_the_head_sees_their_concatenation():
     network = used(build_backbone("bagnet", 2, 3, graph_points="found"))
     coord = torch.cartesian_prod(*[torch.arange(4.0)] * 3) + torch.rand(64, 3)  # in cell order
     feat, marked, points = torch.randn(64, 2), torch.rand(64) < 0.3, scene(coord)
     centred, rows = coord - coord.mean(0), points.nearest(17)
     vertices = Vertices(coord, centred / centred.square().mean().sqrt(), feat)
-    local = torch.where(marked[:, None], network.graph(vertices, rows), network.pointwise(feat))
-    whole = network.pooling(vertices, rows[:, :4]).expand(64, -1)
-    joint = torch.cat([network.from_point.weight, network.from_global.weight], 1)
-    expected = network.head(torch.cat([local, network.context(feat, points), whole], 1) @ joint.T)
+    features = [
+        network.graph(vertices, rows) * marked[:, None],
+        network.pointwise(feat) * ~marked[:, None],
+        network.context(feat, points),
+        network.pooling(vertices, rows[:, :4]).expand(64, -1),
+    ]
+    maps = network.from_graph, network.from_pointwise, network.from_context, network.from_global
+    expected = network.head(torch.cat(features, 1) @ torch.cat([own.weight for own in maps], 1).T)
     cells = torch.cat([points.scene[:, None], coord.long()], 1)
     assert_close(network.features(Points(feat, cells, coord, marked)), expected)
 

@@ -106,12 +106,14 @@ class BagNet(Backbone):
         self.graph = self.pointwise = self.pooling = None
         if settings.graph_points != "none":
             self.graph = GraphAttention(inputs, shape.local)
+            self.from_graph = nn.Linear(local, hidden, bias=False)
         if settings.graph_points != "all":
             self.pointwise = perceptron(inputs, *shape.local)
+            self.from_pointwise = nn.Linear(local, hidden, bias=False)
         if settings.attention_pooling:
             self.pooling = AttentionPooling(shape.pooling)
             self.from_global = nn.Linear(shape.pooling[-1], hidden, bias=False)
-        self.from_point = nn.Linear(local + shape.context[0], hidden, bias=False)
+        self.from_context = nn.Linear(shape.context[0], hidden, bias=False)
         self.head = nn.Sequential(Norm(hidden), nn.ReLU(True), *dense(hidden, last))
         self.final = Classifier(last, classes)
 
@@ -121,8 +123,8 @@ class BagNet(Backbone):
         vertices = Vertices(level.coord, place, gather(points.feat, order))
         rows = level.nearest(1 + self._shape.neighbours)
         local = self._local(vertices, rows, self._on_boundary(points, order, level, rows))
-        # A sum of two linear maps is one map of the concatenation, with no global copy a point.
-        mixed = self.from_point(torch.cat([local, self.context(vertices.feat, level)], 1))
+        # A sum of linear maps is one map of the concatenation, which then need not be built.
+        mixed = local + self.from_context(self.context(vertices.feat, level))
         if self.pooling:
             scenes = rows[:, : self._shape.pooling_neighbours].split(level.sizes)
             whole = self.from_global(torch.stack([self.pooling(vertices, own) for own in scenes]))
@@ -142,8 +144,9 @@ class BagNet(Backbone):
     def _local(self, vertices: Vertices, rows: Tensor, on_boundary: Tensor) -> Tensor:
         """A branch with no point still runs, so that its parameters have a gradient."""
         boundary, others = on_boundary.nonzero()[:, 0], (~on_boundary).nonzero()[:, 0]
-        parts = [self.graph(vertices, rows[boundary])] if self.graph else []
-        parts += [self.pointwise(gather(vertices.feat, others))] if self.pointwise else []
+        parts = [self.from_graph(self.graph(vertices, rows[boundary]))] if self.graph else []
+        if self.pointwise:
+            parts.append(self.from_pointwise(self.pointwise(gather(vertices.feat, others))))
         boundaries_before = on_boundary.cumsum(0)
         among_others = rows[:, 0] - boundaries_before + len(boundary)
         return gather(

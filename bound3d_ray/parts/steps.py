@@ -65,7 +65,10 @@ def train(
 ) -> PartModel:
     """Goes on from the checkpoint in `out`, if there is one."""
     store, device = PartRunStore(out), device_of(config)
-    resumes = store.earlier_run() and not restart and list_files(store.checkpoint)
+    keeps = store.earlier_run() and not restart
+    resumes = keeps and list_files(store.checkpoint)
+    if keeps and not resumes and store.has_results():
+        raise UsageError(f"{store.root}: holds a model but not its checkpoint; {_NEW_RUN}")
     listed = read_classes(absolute(classes_file)) if classes_file else None
     if not (classes := listed or classes_of(shapes.truth.values())):
         raise UsageError("data.classes is needed, to name the parts in the ground truth")

@@ -1,0 +1,89 @@
+"""Trains backbones from the clicks of s3dis/train.txt, and scores them on val.txt.
+
+It runs configs/cpu.yaml with one worker on one thread, in this process, so that CPU time can be
+counted. Only labelling starts Ray. A finished run is kept under --out; an interrupted one resumes.
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import distributed
+
+from benchmarks.common import data_folder, label_set, print_heading, print_row
+from benchmarks.kept import kept
+from bound3d_ray.config import dump_config, load_config
+from bound3d_ray.evaluation import evaluate
+from bound3d_ray.formats.name_lists import read_names
+from bound3d_ray.learning.plan import first_progress, plan_training
+from bound3d_ray.learning.prediction import plan_prediction, predict_scan
+from bound3d_ray.learning.scenes import prepare_scene
+from bound3d_ray.learning.worker import Services, Worker
+from bound3d_ray.propagation.ledger import ArrivalLedger
+
+CONFIG = str(Path(__file__).parents[1] / "configs/cpu.yaml")
+
+
+def train(labels, run, scenes, config):
+    plan = plan_training(labels, run, scenes, config)
+    progress = plan.resumed or first_progress(
+        plan,
+        {n: prepare_scene(plan.training, n, own.fingerprint) for n, own in plan.records.items()},
+        workers=1,
+    )
+    another_round = ArrivalLedger(config.relabel).report
+    services = Services(torch.device("cpu"), another_round, print, lambda _: None)
+    Worker(plan.training, progress, services).run()
+
+
+def measure(rooms, labels, out, config, trained, scored):
+    start = time.process_time()
+    train(labels, f"{out}/train", trained, config)
+    Path(out, "scored.txt").write_text("\n".join(scored))
+    scans = f"{rooms}/scans"
+    plan = plan_prediction(f"{out}/train", scans, f"{out}/predict", f"{out}/scored.txt", config)
+    for job in plan.jobs:
+        predict_scan(job, plan.run, "cpu")
+    minutes = (time.process_time() - start) / 60
+    scores = evaluate(f"{out}/predict", f"{rooms}/truth", None).scores
+    return asdict(scores) | {"minutes": minutes}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backbones", nargs="*", default=["small", "ptv2", "bagnet"])
+    parser.add_argument("--out", default="build/backbones", type=Path)
+    parser.add_argument("--set", action="append", default=[], help="a setting, as key=value")
+    parser.add_argument(
+        "--held-out", action="store_true", help="score on every fourth room of train.txt instead"
+    )
+    arguments = parser.parse_args()
+    rooms, out = data_folder() / "s3dis", arguments.out.resolve()
+    trained, scored = (read_names(f"{rooms}/{split}.txt") for split in ("train", "val"))
+    if arguments.held_out:
+        scored = trained[3::4]
+        trained = [name for name in trained if name not in scored]
+    if not (out / "label/summary.json").exists():
+        label_set(rooms, out / "label", "pictures=false")
+    torch.set_num_threads(1)
+    rows = {}
+    with tempfile.TemporaryDirectory() as meeting:
+        store = distributed.FileStore(f"{meeting}/group", 1)
+        distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+        for name in arguments.backbones:
+            alone = "workers.count=1", "pictures=false"
+            config = load_config(CONFIG, [f"model.backbone={name}", *alone, *arguments.set])
+            folder = out / "-".join([name, *arguments.set, *["held-out"] * arguments.held_out])
+            given = rooms, f"{out}/label", folder, config, trained, scored
+            rows[name] = kept(folder, dump_config(config), measure, *given)
+        distributed.destroy_process_group()
+    print_heading("Backbone", "mIoU", "Boundary mIoU", "CPU minutes")
+    for name, figures in rows.items():
+        print_row([name], [figures[key] for key in ("miou", "boundary_miou", "minutes")])
+
+
+if __name__ == "__main__":
+    main()
