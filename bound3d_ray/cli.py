@@ -2,7 +2,7 @@
 
 import typer
 
-from bound3d_ray.commands import exchange, labelling, learning, parts, tune
+from bound3d_ray.commands import exchange, labelling, learning, parts, review, tune
 from bound3d_ray.errors import InputError, RunStoppedError, TrainingError, UsageError
 
 app = typer.Typer(
@@ -12,7 +12,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (labelling, exchange, learning, parts, tune):
+for group in (labelling, review, exchange, learning, parts, tune):
     app.add_typer(group.app)
 
 
