@@ -44,7 +44,8 @@ def trial(room: Room, case: str, seed: int) -> Trial:
 
 def fit(trials: list[Trial]) -> np.ndarray:
     """Logistic regression, by Newton's method."""
-    x, y = (np.concatenate([own[part][::8] for own in trials]) for part in (1, 2))
+    x = np.concatenate([own.evidence[::8] for own in trials])
+    y = np.concatenate([own.truth[::8] for own in trials])
     x, y, weights = x[~np.isnan(y)], y[~np.isnan(y)], np.zeros(x.shape[1])
     for _ in range(8):
         chance = expit(x @ weights)
@@ -63,7 +64,7 @@ def main() -> None:
     print("Fitted:", fit(everything).round(2).tolist(), "In use:", WEIGHTS)
     rooms = {own.room for own in everything}
     unseen = {room: fit([own for own in everything if own.room != room]) for room in rooms}
-    unseen["scene0000_00"] = np.array(WEIGHTS)
+    unseen |= {room.name: np.array(WEIGHTS) for room in rooms_of("apartment")}
 
     columns = "True", "Estimate", "Low", "High", "Rooms in their interval", "From the other set"
     print_heading("Set", "Clicks", *columns)

@@ -13,10 +13,12 @@ from bound3d_ray.boundaries.find import find_boundaries
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.geometry.graph import build_graph
-from bound3d_ray.labelling.placement import place_clicks
+from bound3d_ray.labelling.placement import PlacedClicks, place_clicks
 from bound3d_ray.propagation.ledger import ArrivalLedger
 from bound3d_ray.propagation.rounds import propagate
-from bound3d_ray.scene import UNLABELLED, Pinhole, View, checked_cloud
+from bound3d_ray.review.purity import scene_purity
+from bound3d_ray.review.suggestions import suggest_clicks
+from bound3d_ray.scene import UNLABELLED, Labels, Pinhole, View, checked_cloud
 from bound3d_ray.settings import Settings
 
 __all__ = [
@@ -39,6 +41,7 @@ class LabelledCloud:
     confidence: Floats  # (N,)
     arrival_rates: list[float]  # one for each round
     left_out: dict[int, str]  # why a click was not used, by its place among the clicks
+    estimated_purity: float = 1.0  # the expected share of right labels, if the clicks are right
 
 
 class PreparedCloud:
@@ -59,6 +62,20 @@ class PreparedCloud:
 
     def label(self, clicks: ArrayLike, classes: Sequence[str]) -> LabelledCloud:
         """`clicks` are positions (K, 3) or row numbers (K,); `classes` names each one's class."""
+        labels, placed, left_out = self._spread(clicks, classes)
+        purity = scene_purity(labels, self._boundaries)
+        return LabelledCloud(
+            placed.classes, labels.label, labels.confidence, labels.arrival_rates, left_out, purity
+        )
+
+    def suggest(self, clicks: ArrayLike, classes: Sequence[str], count: int = 10) -> Ints:
+        """The rows where one more click would help most, best first."""
+        labels = self._spread(clicks, classes)[0]
+        return suggest_clicks(self._graph, self._boundaries, labels, count).points
+
+    def _spread(
+        self, clicks: ArrayLike, classes: Sequence[str]
+    ) -> tuple[Labels, PlacedClicks, dict[int, str]]:
         places = np.asarray(clicks)
         by_row = places.shape == (len(classes),) and places.dtype.kind in "iu"
         if not by_row and places.shape != (len(classes), 3):
@@ -79,6 +96,4 @@ class PreparedCloud:
             self._settings,
             another_round,
         )
-        return LabelledCloud(
-            placed.classes, labels.label, labels.confidence, labels.arrival_rates, left_out
-        )
+        return labels, placed, left_out

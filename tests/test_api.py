@@ -45,7 +45,16 @@ def test_one_click_an_object_labels_the_room_and_leaves_the_unclicked(prepared, 
     coverage, purity = coverage_and_purity(result, truth)
     assert coverage > 0.9
     assert purity > 0.99
+    assert result.estimated_purity == pytest.approx(purity, abs=0.03)
     assert (result.label[truth.segment < 0] >= 0).mean() < 0.15
+
+
+def test_the_first_suggestion_is_the_floor_that_nobody_clicked(prepared, scan):
+    segment, floor = scan[1].segment, CLASSES.index("floor")
+    points = clicks_on(scan[1])[0]
+    points = points[segment[points] != floor]
+    rows = prepared.suggest(points, [CLASSES[own] for own in segment[points]], 3)
+    assert (len(rows), segment[rows[0]]) == (3, floor)
 
 
 def test_an_unclicked_object_of_a_rare_colour_joins_no_distant_class():

@@ -93,6 +93,11 @@ def test_the_first_click_makes_the_file_and_undo_removes_it(book, tmp_path, sour
     assert clicks.undo() is None
 
 
+def test_a_table_with_a_header_alone_gains_a_scene_column(book, tmp_path):
+    book({"all.csv": "x,y,z,label\n"}, "all.csv").add({"room": [NEW]})
+    assert as_label_reads(tmp_path, "all.csv") == [("sofa", NEW.position, None, None)]
+
+
 def test_files_for_each_class_are_carried_over_and_left_alone(book, tmp_path):
     clicks = book({"clicks/room/wall.txt": "0,0,0\n", "clicks/room/door.txt": "1,0,0\n"})
     old, files = as_label_reads(tmp_path), contents(tmp_path / "clicks/room")

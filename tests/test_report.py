@@ -178,6 +178,14 @@ def test_damaged_labels_fail_their_scene_alone(root, copy):
     assert "filmed.parquet: not a label table" in (copy / "report/index.html").read_text()
 
 
+def test_a_store_without_a_finished_scene_has_a_page(browser, copy):
+    shutil.rmtree(copy / "records")
+    assert bound3d("report", copy).status == 0
+    with opened(browser, copy) as page:
+        expect(page.locator("#failures")).to_contain_text("filmed")
+        expect(page.locator("#page")).to_have_text("No scene")
+
+
 def test_another_programs_folder_is_refused(root, tmp_path):
     (tmp_path / "index.html").write_text("mine")
     ran = bound3d("report", root / "out", "--report", tmp_path)
@@ -210,8 +218,8 @@ def test_a_training_runs_curves_are_drawn(browser, copy):
 
 def test_suggestions_are_filled_in_and_fed_back(root, copy, tmp_path):
     table, clicks = tmp_path / "next.csv", shutil.copytree(root / "clicks", tmp_path / "clicks")
-    suggest = ("suggest", copy, "--out", table, "--truth", root / "truth", "--total", 20)
-    assert bound3d(*suggest).status == 0
+    suggest = ("suggest", copy, "--out", table, "--total", 20)
+    assert "0 drawn, 3 reused" in bound3d(*suggest).out  # so the report has kept its truth
     rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
     gains = [int(row["gain"]) for row in rows]
     assert (len(rows), gains) == (20, sorted(gains, reverse=True))

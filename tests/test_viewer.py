@@ -82,41 +82,41 @@ def test_clicks_spread_are_undone_and_outlive_a_crash(browser, root, coarse):
         with visiting(browser, address, address.rstrip("/"), (800, 640)) as page:
             message, count = page.locator("#message"), page.locator("#clicks")
             expect(page.locator("#status")).to_contain_text(SCENE)
-            page.get_by_label("New class").fill(CLASS)
+            page.locator("form input:visible").fill(CLASS)
             page.keyboard.press("Enter")
             expect(page.locator("#status")).to_contain_text(CLASS)
             before = blue_pixels(page)
 
-            page.mouse.click(205, 345)
+            page.mouse.click(190, 490)
             expect(message).to_contain_text(f"Saved a click on {CLASS}")
             [(*position, name)] = saved()
             distance, point = KDTree(cloud.coord).query(np.array(position, float))
             assert (name, distance < 1e-5) == (f"'{CLASS}", True)
-            assert CLASSES[truth.segment[point]] == "floor"  # through the ceiling and a wall
+            assert CLASSES[truth.segment[point]] == "floor"  # through the ceiling
             assert any(blue_pixels(page) > before + 2000 for _ in range(20))
 
             page.get_by_role("button", name="Undo").click()
-            expect(count).to_have_text("0 clicks")
+            expect(count).to_have_text("0 click(s)")
             assert not file.exists()
 
             page.get_by_label("Hide ceiling").uncheck()
             page.get_by_role("button", name="Undo").click()
             expect(message).to_contain_text("nothing to undo")
             page.mouse.click(205, 300)
-            expect(count).to_have_text("1 clicks")
+            expect(count).to_have_text("1 click(s)")
             assert float(saved()[0][2]) > 2
             page.keyboard.down("Shift")
             page.mouse.click(205, 300)
             page.keyboard.up("Shift")
-            expect(count).to_have_text("0 clicks")
+            expect(count).to_have_text("0 click(s)")
             assert saved() == []
 
             page.keyboard.press("n")
             expect(message).to_contain_text("broken.ply")
             page.get_by_role("button", name="Previous").click()
-            expect(count).to_have_text("0 clicks")
+            expect(count).to_have_text("0 click(s)")
             page.keyboard.press("z")
-            expect(count).to_have_text("1 clicks")
+            expect(count).to_have_text("1 click(s)")
             page.get_by_role("button", name="Next suggestion").click()
             expect(message).to_contain_text("Suggestion 1")
             process.kill()

@@ -31,7 +31,7 @@ class Display:
         if len(rows) > _MOST_POINTS:
             rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_POINTS, replace=False))
         self.rows, self.low, self.high = rows, *np.quantile(graph.coord, [0.002, 0.998], axis=0)
-        self.point_size = 1.3 * float(
+        self.point_size = 1.1 * float(
             np.median(graph.spacing) * (len(graph.coord) / len(rows)) ** 0.5
         )
         floor = np.quantile(graph.coord[:, 2], 0.02)

@@ -11,7 +11,7 @@ from bound3d_ray.arrays import Bytes, Floats, Ints
 from bound3d_ray.report.sight import YAWS, looking
 
 _FIELD_OF_VIEW = 0.8  # radians
-_MARK_SIZE = 0.12  # metres
+_MARK_SIZE = 0.06  # a radius, in metres
 _CLOSE_UP = 2.2  # metres
 
 
@@ -30,7 +30,7 @@ class Drawn(NamedTuple):
 
     def click_on(self, origin: Floats, direction: Floats) -> int | None:
         places = self.display.live.graph.points[self.clicks]
-        hit = pick(places, origin, direction, _MARK_SIZE)
+        hit = pick(places, origin, direction, 1.5 * _MARK_SIZE)
         return None if hit is None else int(self.clicks[hit])
 
 
@@ -66,8 +66,12 @@ class Stage:
         marks = points[clicks[shown]]
         # Drawn a little toward the camera, or their surface would cover them.
         toward = (self.camera - marks) / np.linalg.norm(self.camera - marks, axis=1, keepdims=True)
-        self._dots("rims", marks + 0.1 * toward, np.zeros(3, np.uint8), _MARK_SIZE)
-        self._dots("clicks", marks + 0.11 * toward, classes[labels[shown]], 0.65 * _MARK_SIZE)
+        self._dots(
+            "rims", marks + (lift := 2 * radius + 0.05) * toward, np.zeros(3, np.uint8), _MARK_SIZE
+        )
+        self._dots(
+            "clicks", marks + (lift + 0.01) * toward, classes[labels[shown]], 0.65 * _MARK_SIZE
+        )
         self.drawn = Drawn(display, rows, places, clicks[shown], radius)
 
     def _dots(

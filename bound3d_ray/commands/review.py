@@ -1,5 +1,6 @@
 """`report`, `suggest`, `add-clicks` and `annotate`."""
 
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +16,6 @@ Results = Annotated[str, typer.Argument(help="The results of `label`, `train` or
 Folder = Annotated[
     str | None, typer.Option("--report", help="Folder for the report; by default OUT/report.")
 ]
-PerScene = Annotated[int, typer.Option(min=1, max=100, help="Clicks to suggest in each scene.")]
 ClickFiles = Annotated[
     str, typer.Option(help="Folder of SCENE.csv, or one CSV. It need not exist yet.")
 ]
@@ -27,7 +27,6 @@ def report(
     truth: Truth = None,
     classes: Classes = None,
     folder: Folder = None,
-    per_scene: PerScene = 10,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
@@ -35,7 +34,9 @@ def report(
     from bound3d_ray.report import steps
     from bound3d_ray.report.plan import ReportRequest
 
-    request = ReportRequest(out, truth, classes, folder, per_scene)
+    request = replace(
+        ReportRequest(out, folder=folder).as_last_made(), truth=truth, classes=classes
+    )
     raise typer.Exit(int(bool(steps.report(request, _config(out, config, overrides)).failures)))
 
 
@@ -43,10 +44,10 @@ def report(
 def suggest(
     out: Results,
     table: Annotated[str, typer.Option("--out", help="The CSV to write.")] = "suggestions.csv",
-    per_scene: PerScene = 10,
+    per_scene: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Clicks for each scene; at first 10.")
+    ] = None,
     total: Annotated[int | None, typer.Option(min=1, help="Keep only so many of the best.")] = None,
-    truth: Truth = None,
-    classes: Classes = None,
     folder: Folder = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
@@ -55,7 +56,8 @@ def suggest(
     from bound3d_ray.report import steps
     from bound3d_ray.report.plan import ReportRequest
 
-    request = ReportRequest(out, truth, classes, folder, per_scene)
+    request = ReportRequest(out, folder=folder).as_last_made()
+    request = replace(request, suggestions=per_scene or request.suggestions)
     survey = steps.suggest(request, table, total, _config(out, config, overrides))
     raise typer.Exit(int(bool(survey.failures)))
 
@@ -100,8 +102,6 @@ def annotate(
 
 def _config(out: str | None, path: str | None, overrides: list[str] | None) -> "Config":
     """The settings that the results were made with lie beneath, but for where they were made."""
-    from dataclasses import asdict
-
     from bound3d_ray.config import load_config, part_of
     from bound3d_ray.settings import Settings
     from bound3d_ray.store.files import absolute, list_files

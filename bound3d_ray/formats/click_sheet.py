@@ -65,7 +65,7 @@ class Sheet:
         return self._of(lines) if numbers else self
 
     def with_clicks(self, clicks: Sequence[tuple[str, Click]], names_scenes: bool) -> "Sheet":
-        """Appends each scene's click. `names_scenes` gives a new file a `scene` column."""
+        """Appends them. `names_scenes` gives a file without clicks a `scene` column."""
         lines, new = self._lines(), [_cells(*own) for own in clicks]
         newline = found[0] if lines and (found := re.search("\r\n?|\n", lines[0])) else "\n"
         if not any(map(str.strip, lines)):
@@ -77,7 +77,8 @@ class Sheet:
             return self._of(lines + added)
 
         start, separator, columns = header
-        if missing := _missing(new, columns):
+        lacks_scene = names_scenes and not self.rows and "scene" not in columns
+        if missing := _missing(new, columns) + ["scene"] * lacks_scene:
             for at, line in enumerate(lines):
                 if column_names(next(csv.reader([line], delimiter=separator), [])) == columns:
                     lines[at] = separator.join([line.rstrip("\r\n"), *missing]) + newline

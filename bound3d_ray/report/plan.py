@@ -1,9 +1,10 @@
 """Decides which of a store's scenes have to be drawn. It reads no label file."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import dataclass, field, replace
 
 from bound3d_ray.config import Config, load_config, part_of
-from bound3d_ray.errors import UsageError
+from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.name_lists import class_key, read_classes
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.report.facts import FACTS, SceneFacts, folder_of, read_facts
@@ -13,7 +14,7 @@ from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 
 _VERSION = 1  # raise it whenever the same labels would give other pictures or facts
-_MARKER = "bound3d-report.txt"
+_MADE_WITH = "bound3d-report.json"  # also marks the folder as a report's
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class ReportRequest:
     classes: str | None = None
     folder: str | None = None  # by default OUT/report
     suggestions: int = 10  # for each scene
+
+    def place(self) -> str:
+        return files.absolute(self.folder or f"{files.absolute(self.out)}/report")
+
+    def as_last_made(self) -> "ReportRequest":
+        """With the options of the report that is there, so that updating it keeps its truth."""
+        try:
+            return replace(self, **json.loads(files.read_text(f"{self.place()}/{_MADE_WITH}")))
+        except (InputError, ValueError, TypeError):
+            return self
 
 
 @dataclass
@@ -45,14 +56,19 @@ def plan_report(request: ReportRequest, config: Config) -> Survey:
         raise UsageError(f"{store.root}: no results of `label`, `train` or `predict` there")
     truth = find_truth(files.absolute(request.truth), config.scans) if request.truth else {}
     true_classes = _true_classes(request, description, truth) if truth else []
-    classes = {class_key(name): name for name in description["classes"]}
-    classes |= {class_key(n): n for n in true_classes if class_key(n) not in classes}
+    records = store.records(tables := store.listing("labels"))
+    if truth and not truth.keys() & tables.keys():
+        raise UsageError(f"{request.truth}: no ground truth for any scene in {store.root}")
+    # A scene that an earlier run left behind may have classes that are no longer listed.
+    given, classes = sorted({n for r in records.values() for n in r.labelled}), dict[str, str]()
+    for name in (*description["classes"], *given, *true_classes):
+        classes.setdefault(class_key(name), name)
     colour_of = {key: number for number, key in enumerate(classes)}
     stored = load_config(f"{store.root}/config.yaml")
     run = Reporting(
         store,
         description["command"],
-        files.absolute(request.folder or f"{store.root}/report"),
+        request.place(),
         part_of(stored, Settings),
         stored.scans,
         list(classes.values()),
@@ -60,19 +76,27 @@ def plan_report(request: ReportRequest, config: Config) -> Survey:
         [colour_of[class_key(name)] for name in true_classes],
         request.suggestions,
     )
-    tables, there = store.listing("labels"), _claim(run.folder)
-    survey = Survey(run, store.records(tables))
-    survey.unfinished = sorted(tables.keys() - survey.records.keys())
-    if truth and not truth.keys() & tables.keys():
-        raise UsageError(f"{request.truth}: no ground truth for any scene in {store.root}")
+    survey = Survey(run, records, unfinished=sorted(tables.keys() - records.keys()))
+    _sort_out(survey, tables, truth, _claim(request))
+    return survey
 
+
+def _sort_out(
+    survey: Survey,
+    tables: dict[str, files.Entry],
+    truth: dict[str, TruthSource],
+    there: dict[str, files.Entry],
+) -> None:
+    """Keeps the facts that still hold, makes jobs of the rest, and removes scenes that are gone."""
+    run = survey.run
+    colour_of = {class_key(name): number for number, name in enumerate(run.classes)}
     folders = {scene: f"scenes/{folder_of(scene)}" for scene in survey.records}
     drawn = [scene for scene, folder in folders.items() if f"{folder}/{FACTS}" in there]
     paths = [there[f"{folders[scene]}/{FACTS}"].path for scene in drawn]
     known = dict(zip(drawn, files.concurrently(read_facts, paths, run.folder), strict=True))
     for scene, record in survey.records.items():
         colours = [colour_of.get(class_key(name)) for name in record.labelled]
-        judged = (truth[scene], true_classes, run.true_colours) if scene in truth else None
+        judged = (truth[scene], run.true_classes, run.true_colours) if scene in truth else None
         made_of = record.fingerprint, tables[scene][1:], colours, judged, run.suggestions
         key, facts = fingerprint(_VERSION, *made_of), known.get(scene)
         pictures = (f"{folders[scene]}/{name}.jpg" for name in facts.pictures) if facts else ()
@@ -84,7 +108,6 @@ def plan_report(request: ReportRequest, config: Config) -> Survey:
     wanted = {folder_of(scene) for scene in tables}
     gone = (n for n in there if n.startswith("scenes/") and n.split("/")[1] not in wanted)
     files.concurrently(files.remove, [there[name].path for name in gone], run.folder)
-    return survey
 
 
 def _true_classes(
@@ -98,12 +121,12 @@ def _true_classes(
     return classes
 
 
-def _claim(folder: str) -> dict[str, files.Entry]:
+def _claim(request: ReportRequest) -> dict[str, files.Entry]:
     """The folder's files, after checking that they are a report's."""
-    there = files.list_files(folder)
-    if there and _MARKER not in there:
+    there = files.list_files(folder := request.place())
+    if there and _MADE_WITH not in there:
         raise UsageError(f"{folder}: holds other files; name a new folder with --report")
-    if not there:
-        notice = b"`bound3d report` replaces and removes files here. Open index.html.\n"
-        files.write_bytes(f"{folder}/{_MARKER}", notice)
+    truth, classes = (path and files.absolute(path) for path in (request.truth, request.classes))
+    options = {"truth": truth, "classes": classes, "suggestions": request.suggestions}
+    files.write_bytes(f"{folder}/{_MADE_WITH}", json.dumps(options).encode())
     return there
