@@ -21,7 +21,7 @@ from bound3d_ray.synthetic.furniture import CLASSES
 from tests.browser import chromium, visiting
 from tests.commands import bound3d, contents, label, names, summary
 
-SCENE, CLASS = '=<img src=x onerror=alert(1)>#?%20"', "</script><b>{{7*7}}&amp;"
+SCENE, CLASS = '=<img src=x onerror=alert(1)>#?%20"', "</script><b>&amp;{{7*7}}"
 
 
 @pytest.fixture(scope="module")
