@@ -69,7 +69,9 @@ def main() -> None:
     print_heading("Set", "mIoU", *choices, "Suggested / random")
     for name in SETS:
         print_row([name], gains(rooms_of(name)))
-    print_heading("Set", "Wrong clicks flagged", "Right clicks flagged", "Flags that are wrong")
+    print_heading(
+        "Set", "Wrong clicks flagged", "Right clicks flagged", "Flagged clicks that are wrong"
+    )
     for name in SETS:
         print_row([name], flags(rooms_of(name)))
 

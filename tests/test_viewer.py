@@ -173,6 +173,11 @@ def test_clicks_are_saved_in_the_scans_own_units_and_axes(tmp_path, coarse):
     assert shown[truth.segment == CLASSES.index("ceiling")].mean() < 0.01
     assert shown[truth.segment == CLASSES.index("floor")].all()
 
+    points, camera = session.live.graph.points, np.array([0, 0, 20.0])
+    for target in np.flatnonzero(truth.segment == CLASSES.index("floor"))[::200]:
+        rows = np.flatnonzero(display.visible(display.rows, Cut(False, target=target), camera))
+        assert rows[pick(points[rows], camera, points[target] - camera, 0.1)] == target
+
 
 def test_the_collections_best_places_lead_across_scenes(tmp_path, coarse):
     cloud, truth = coarse

@@ -13,6 +13,7 @@ COLOURINGS = ("Labels", "Scan", "Confidence", "Boundaries")
 _MOST_POINTS = 1_000_000
 _LOWEST_CEILING, _BELOW_CEILING = 1.8, 0.12  # metres
 _LEAST_CEILING = 1.0  # square metres
+_PEEPHOLE = 0.3  # a radius, in metres
 _LABEL_OPACITY = 0.75
 _LIGHT = np.array([0.36, 0.48, 0.8], np.float32)
 
@@ -21,6 +22,7 @@ class Cut(NamedTuple):
     ceiling: bool = True  # hidden while the camera is above it
     walls: bool = True  # hidden where they face away from the camera
     height: float = 1.0  # the share of the scene, from its bottom, that is kept
+    target: int | None = None  # a point that nothing may cover
 
 
 class Display:
@@ -53,7 +55,15 @@ class Display:
             ahead = boundaries.centre - camera
             away = (ahead * boundaries.normal).sum(1) > 0.1 * np.linalg.norm(ahead, axis=1)
             hidden |= away & (np.abs(boundaries.normal[:, 2]) < 0.7)
-        return ~hidden[self._patches(rows)] & (graph.points[rows, 2] <= top)
+        patches = self._patches(rows)
+        shown = ~hidden[patches] & (graph.points[rows, 2] <= top)
+        if cut.target is None:
+            return shown
+        # Or a click on a suggestion beneath a chair would land on the chair.
+        place, own = graph.points[cut.target], self._patches(np.array([cut.target]))
+        depth, aside = _along(graph.points[rows], place, camera - place)
+        is_near = (aside < _PEEPHOLE**2) & (depth > -_PEEPHOLE)
+        return np.where(patches == own, shown | is_near, shown & ~(is_near & (depth > 0.02)))
 
     def colours(self, rows: Ints, colouring: str, classes: Bytes) -> Bytes:
         """`classes` is a palette for the scene's labels."""
@@ -84,12 +94,17 @@ class Display:
 
 def pick(points: Floats, origin: Floats, direction: Floats, radius: float) -> int | None:
     """Among the points of the first surface that a ray meets, the nearest to the ray."""
-    offset = points - origin.astype(np.float32)
-    ahead = (direction / np.linalg.norm(direction)).astype(np.float32)
-    depth = offset @ ahead
-    offset -= depth[:, None] * ahead
-    aside = np.einsum("ij,ij->i", offset, offset)
+    depth, aside = _along(points, origin, direction)
     if not len(hit := np.flatnonzero((aside < radius**2) & (depth > 0))):
         return None
     first = hit[depth[hit] < depth[hit].min() + 2 * radius]
     return int(first[aside[first].argmin()])
+
+
+def _along(points: Floats, origin: Floats, direction: Floats) -> tuple[Floats, Floats]:
+    """How far along a ray each point lies, and its squared distance from it."""
+    offset = points - origin.astype(np.float32)
+    ahead = (direction / np.linalg.norm(direction)).astype(np.float32)
+    depth = offset @ ahead
+    offset -= depth[:, None] * ahead
+    return depth, np.einsum("ij,ij->i", offset, offset)

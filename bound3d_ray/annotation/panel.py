@@ -47,8 +47,8 @@ class Panel:
             self.size = gui.add_slider("Point size", 0.3, 3.0, 0.1, 1.0)
             self.overview = gui.add_button("Whole scene", icon=viser.Icon.HOME)
 
-    def cut(self) -> Cut:
-        return Cut(self.ceiling.value, self.walls.value, self.height.value)
+    def cut(self, target: int | None) -> Cut:
+        return Cut(self.ceiling.value, self.walls.value, self.height.value, target)
 
     def chosen_class(self) -> str | None:
         return self.chosen.value if self._session.classes else None

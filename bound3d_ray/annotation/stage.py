@@ -12,7 +12,7 @@ from bound3d_ray.report.sight import YAWS, looking
 
 _FIELD_OF_VIEW = 0.8  # radians
 _MARK_SIZE = 0.06  # a radius, in metres
-_CLOSE_UP = 2.2  # metres
+_CLOSE_UP = 3.2  # metres
 
 
 class Drawn(NamedTuple):

@@ -128,7 +128,8 @@ class Viewer:
         panel = self._panel
         if display := self._displayed():
             colours = class_palette(map(self._session.class_number, display.live.placed.classes))
-            self._stage.draw(display, panel.cut(), panel.colouring.value, panel.size.value, colours)
+            cut = panel.cut(self._target)
+            self._stage.draw(display, cut, panel.colouring.value, panel.size.value, colours)
         panel.show(self._message, self._advice, self._is_error)
         self._server.flush()
 
@@ -198,6 +199,7 @@ class Viewer:
         put(self._panel.ceiling, not self._panel.ceiling.value)
 
     def _overlook(self) -> None:
+        self._target = None
         if self._display:
             self._stage.overlook(self._display)
 
