@@ -1,5 +1,6 @@
 """Two workers that hold every CPU, on a real MinIO, undisturbed and with processes killed."""
 
+import threading
 import uuid
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 
 from bound3d_ray.segmenter import StoredModel
 from bound3d_ray.store.files import list_files, read_bytes
+from bound3d_ray.store.run_store import RunStore
 from tests.commands import bound3d, train, train_arguments
 from tests.minio import wait_for
 from tests.nodes import ended
@@ -82,3 +84,16 @@ def test_a_killed_driver_changes_nothing(undisturbed, sparse, generated, tmp_pat
     assert resumed.status == 0, resumed.err
     assert "Resuming after step" in resumed.out
     assert_alike(run, undisturbed)
+
+
+def test_training_that_is_taken_over_stops_and_is_not_restarted(bucket):
+    run = f"{bucket}/overtaken"
+
+    def take_over():
+        wait_for(lambda: list_files(f"{run}/checkpoint.safetensors"), 280)
+        RunStore(run).take_over()
+
+    threading.Thread(target=take_over, daemon=True).start()
+    ran = train(f"{bucket}/labels", run, "--set", "training.steps=5000")
+    assert (ran.status, "Resuming" in ran.out) == (1, False)
+    assert "a newer run has taken it over" in ran.err
