@@ -1,11 +1,12 @@
 """Each backbone's size, and its time and memory on one thread for a room of s3dis."""
 
 import argparse
-import resource
+import re
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -45,7 +46,8 @@ def seconds(work):
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """Linux's figure for this program; getrusage would count its parent's too."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def costs(config, room):

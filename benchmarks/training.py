@@ -15,9 +15,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.common import data_folder, print_heading
+from benchmarks.kept import kept
 from bound3d_ray.config import dump_config, load_config
 from bound3d_ray.evaluation import evaluate
-from bound3d_ray.store.files import absolute, list_files, read_text, write_bytes
+from bound3d_ray.store.files import absolute, read_text, write_bytes
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 SHORT = (
@@ -52,20 +53,21 @@ def measure(out, name, config, *overrides):
     root, out = data_folder() / "s3dis", f"{out}/{'-'.join(name.lower().replace(',', '').split())}"
     data = asdict(load_config(f"{CONFIGS}/cpu.yaml").data) | {"root": str(root), "out": out}
     overrides = [f"data={json.dumps(data)}", *overrides]
-    settings, file = dump_config(load_config(config, overrides)), f"{out}/figures.json"
-    if list_files(file) and (stored := json.loads(read_text(file)))["settings"] == settings:
-        return stored
+    settings = dump_config(load_config(config, overrides))
+    return kept(out, settings, run_and_score, root, out, config, overrides)
+
+
+def run_and_score(root, out, config, overrides):
     command = [sys.executable, "-m", "bound3d_ray", "run", config]
     command += [part for override in overrides for part in ("--set", override)]
     start = time.perf_counter()
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    figures = {"settings": settings, "minutes": (time.perf_counter() - start) / 60}
+    figures = {"minutes": (time.perf_counter() - start) / 60}
     for step in ("train", "predict"):
         figures[step] = asdict(evaluate(f"{out}/{step}", f"{root}/truth", None).scores)
     seconds = json.loads(read_text(f"{out}/train/summary.json"))["training"]["seconds"]
     figures["waiting"] = 100 * seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
     write_bytes(f"{out}/printed.txt", printed)
-    write_bytes(file, json.dumps(figures).encode())
     return figures
 
 
