@@ -9,7 +9,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from bound3d_ray.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 
-_CPUS_PER_ACTOR = 256
+_CPUS_PER_ACTOR = 128  # one answers about 1,600 times a second, and a CPU asks up to 8 times
 
 
 def beside_the_driver() -> NodeAffinitySchedulingStrategy:
