@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bytes
-from bound3d_ray.report.picture import class_colour
+from bound3d_ray.report.palette import class_colour
 from bound3d_ray.scene import Cloud, Labels
 from bound3d_ray.store.label_store import SceneRecord
 
@@ -25,5 +25,5 @@ class LabelledScene(NamedTuple):
     def colours(self) -> Bytes | None:
         if not self.by_class:
             return self.cloud.colour
-        palette = [class_colour(index)[::-1] for index in range(len(self.classes))]
+        palette = [class_colour(index) for index in range(len(self.classes))]
         return np.array([*palette, _UNLABELLED_COLOUR], np.uint8)[self.labels.label]
