@@ -48,10 +48,11 @@ class PartModel:
         columns = shape.coord * _POSITION_GAIN, np.abs(shape.normal), one_hot
         return pool_points(shape.coord, self.settings.voxel, columns, np.zeros(len(one_hot), bool))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, shape: Shape) -> tuple[Ints, Floats]:
         """A part and a confidence for each row of the shape's file."""
-        self.network.eval()
+        if self.network.training:  # switching visits every layer, which a small shape notices
+            self.network.eval()
         probability = self.logits([shape]).softmax(1).cpu().numpy()
         label = np.full(len(shape.usable), UNLABELLED, np.int32)
         confidence = np.zeros(len(label), np.float32)
