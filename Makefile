@@ -25,6 +25,11 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.growth memory
 	$(BIN)/python -m benchmarks.training cpu
 	$(BIN)/python -m benchmarks.training ablation
+	$(BIN)/python -m benchmarks.backbones ptv2
+	$(BIN)/python -m benchmarks.backbones bagnet small --set training.steps=600
+	$(BIN)/python -m benchmarks.backbone_costs
+	$(BIN)/python -m benchmarks.parts figures
+	$(BIN)/python -m benchmarks.parts ablation
 
 lock:
 	$(PYTHON) -m venv --clear build/lock
