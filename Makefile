@@ -30,6 +30,12 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.backbone_costs
 	$(BIN)/python -m benchmarks.parts figures
 	$(BIN)/python -m benchmarks.parts ablation
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.tuning labels
+	$(BIN)/python -m benchmarks.tuning ranking
+	$(BIN)/python -m benchmarks.purity
+	$(BIN)/python -m benchmarks.advice
+	$(BIN)/python -m benchmarks.viewer
 
 lock:
 	$(PYTHON) -m venv --clear build/lock
