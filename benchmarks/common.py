@@ -35,7 +35,7 @@ def label_set(
         clicks or f"{folder}/clicks",
         str(out),
         classes=f"{folder}/classes.txt",
-        truth=f"{folder}/truth",
+        truth=f"{folder}/truth" if clicks else None,  # for a budget to draw from
     )
     settings = load_config(config, overrides)
     summary = run_plan(plan_labelling(request, settings), settings, lambda _: None)

@@ -118,6 +118,11 @@ def check_known(key: str, known: Collection[str], source: str) -> None:
         raise UsageError(f"{source}: unknown setting {key!r}; did you mean {nearest!r}?")
 
 
+def load_layered(path: str, on_top: str | None, overrides: Sequence[str]) -> Config:
+    """For a command that takes a config as its argument, and `--config` besides."""
+    return load_config(on_top or path, overrides, asdict(load_config(path)) if on_top else None)
+
+
 def part_of(config: Settings, kind: type[Part]) -> Part:
     return kind(**{field.name: getattr(config, field.name) for field in fields(kind)})
 

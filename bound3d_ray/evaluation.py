@@ -1,6 +1,6 @@
 """Scores the label files of a store against ground truth."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -37,6 +37,18 @@ def stored_reading(out: str) -> dict[str, Any]:
     return {"scans": asdict(load_config(path).scans)} if list_files(path) else {}
 
 
+def truth_classes(
+    file: str | None, description: Mapping[str, Any] | None, truth: Iterable[TruthSource]
+) -> list[str]:
+    """The names of the truth's indices: those given, those that the run listed, or built in."""
+    if file:
+        return read_classes(absolute(file))
+    listed = description and description["classes_listed"] and description["classes"]
+    if not (classes := listed or classes_of(truth)):
+        raise UsageError("--classes is needed, to name the indices in the ground truth")
+    return classes
+
+
 def evaluate(
     out: str,
     truth: str | Mapping[str, TruthSource] | None,
@@ -65,12 +77,9 @@ def evaluate(
         return given.get(scene) or f"{place}: no ground truth for {scene}"
 
     found = dict(zip(chosen, concurrently(find, chosen, store.root), strict=True))
-    if classes_file:
-        classes = read_classes(absolute(classes_file))
-    elif description and description["classes_listed"]:
-        classes = description["classes"]
-    elif not (classes := classes_of(s for s in found.values() if not isinstance(s, str)) or []):
-        raise UsageError("--classes is needed, to name the indices in the ground truth")
+    classes = truth_classes(
+        classes_file, description, (s for s in found.values() if not isinstance(s, str))
+    )
 
     def count(scene: str) -> Ints | str:
         try:

@@ -1,6 +1,6 @@
 """`train` and `predict`, and the commands that chain them."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -59,10 +59,9 @@ def run_all(
 ) -> None:
     """Label, train, predict and evaluate in one go."""
     from bound3d_ray import steps
-    from bound3d_ray.config import load_config
+    from bound3d_ray.config import load_layered
 
-    first = asdict(load_config(file)) if config else None
-    settings = load_config(config or file, overrides or [], first)
+    settings = load_layered(file, config, overrides or [])
     raise typer.Exit(int(not steps.run_all(settings, restart)))
 
 

@@ -1,6 +1,5 @@
 """`parts run` and `parts predict`."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,12 +20,11 @@ def run_all(
     overrides: Overrides = None,
 ) -> None:
     """Train on annotated shapes, then predict and score others. A second run resumes the first."""
-    from bound3d_ray.config import load_config
+    from bound3d_ray.config import load_layered
     from bound3d_ray.parts import steps
     from bound3d_ray.steps import below_root, data_request
 
-    first = asdict(load_config(file)) if config else None
-    settings = load_config(config or file, overrides or [], first)
+    settings = load_layered(file, config, overrides or [])
     data, request = settings.data, data_request(settings.data)
     known, unseen = (
         steps.Collection.find(request.scans, scenes, request.truth, settings)

@@ -1,6 +1,5 @@
 """`tune`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -28,9 +27,8 @@ def tune(
     overrides: Overrides = None,
 ) -> None:
     """Search for better settings. A second run resumes the first."""
-    from bound3d_ray.config import load_config
+    from bound3d_ray.config import load_layered
     from bound3d_ray.tuning import search
 
-    first = asdict(load_config(file)) if config else None
-    settings = load_config(config or file, overrides or [], first)
+    settings = load_layered(file, config, overrides or [])
     raise typer.Exit(int(not search.tune(settings, truth, out, restart)))

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from bound3d_ray.config import Config, load_config, part_of
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats.name_lists import class_key, read_classes
-from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
+from bound3d_ray.evaluation import truth_classes
+from bound3d_ray.formats.name_lists import class_key
+from bound3d_ray.formats.truth import TruthSource, find_truth
 from bound3d_ray.report.facts import FACTS, SceneFacts, folder_of, read_facts
 from bound3d_ray.report.scene_step import Reporting, ReportJob
 from bound3d_ray.settings import Settings
@@ -55,7 +56,7 @@ def plan_report(request: ReportRequest, config: Config) -> Survey:
     if not (description := store.description()):
         raise UsageError(f"{store.root}: no results of `label`, `train` or `predict` there")
     truth = find_truth(files.absolute(request.truth), config.scans) if request.truth else {}
-    true_classes = _true_classes(request, description, truth) if truth else []
+    true_classes = truth_classes(request.classes, description, truth.values()) if truth else []
     records = store.records(tables := store.listing("labels"))
     if truth and not truth.keys() & tables.keys():
         raise UsageError(f"{request.truth}: no ground truth for any scene in {store.root}")
@@ -108,17 +109,6 @@ def _sort_out(
     wanted = {folder_of(scene) for scene in tables}
     gone = (n for n in there if n.startswith("scenes/") and n.split("/")[1] not in wanted)
     files.concurrently(files.remove, [there[name].path for name in gone], run.folder)
-
-
-def _true_classes(
-    request: ReportRequest, description: dict[str, list[str]], truth: dict[str, TruthSource]
-) -> list[str]:
-    if request.classes:
-        return read_classes(files.absolute(request.classes))
-    listed = description["classes_listed"] and description["classes"]
-    if not (classes := listed or classes_of(truth.values())):
-        raise UsageError("--classes is needed, to name the indices in the ground truth")
-    return classes
 
 
 def _claim(request: ReportRequest) -> dict[str, files.Entry]:
