@@ -1,17 +1,21 @@
 """The scheduler, and the Ray that the command starts for itself."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 import time
 from functools import partial
+from unittest import mock
 
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.cluster.scheduler import run_flows
 from bound3d_ray.settings import RoundSettings
-from tests.commands import label_arguments, table
+from tests.commands import label, label_arguments, summary, table
 from tests.watched import run_watched
 
 
@@ -51,6 +55,26 @@ def test_the_actor_keeps_rates_and_decides(cluster):
     assert coordinator.another_round("a", [0.2, 0.5])
     assert not coordinator.another_round("b", [0.2, 0.25])
     assert coordinator.rates() == {"a": [0.2, 0.5], "b": [0.2, 0.25]}
+
+
+def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(rooms, clean, monkeypatch):
+    @ray.remote(max_retries=0)
+    def dies_after_one(jobs, *rest):
+        from bound3d_ray.cluster import tasks
+
+        tasks.clouds_task._function(jobs[:1], *rest)
+        os._exit(1)
+
+    shutil.rmtree(rooms / "scans/filmed")
+    monkeypatch.setattr("bound3d_ray.cluster.label._LEAST_TASKS_PER_CPU", 0.25)
+    monkeypatch.setattr("bound3d_ray.cluster.tasks.clouds_task", dies_after_one)
+    with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
+        assert label(rooms).status == 0
+    [_, again] = task.call_args_list
+    assert again.args[3].scan.name == "site/deep"
+    assert summary(rooms / "out")["labelled"] == ["plain", "site/deep"]
+    for scene in ("plain", "site/deep"):
+        assert table(rooms / "out", scene) == table(clean, scene)
 
 
 def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(

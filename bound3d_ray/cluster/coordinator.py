@@ -1,6 +1,7 @@
 """The actor that keeps the boundary arrival rates and grants rounds."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import ray
@@ -14,6 +15,12 @@ _CPUS_PER_ACTOR = 128  # one answers about 1,600 times a second, and a CPU asks 
 
 def beside_the_driver() -> NodeAffinitySchedulingStrategy:
     return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+
+
+@lru_cache(16)
+def _kept(actor: Any) -> Any:
+    """A worker that lets go of a handle has to look the actor up again for its next scene."""
+    return actor
 
 
 class Coordinator:
@@ -31,7 +38,7 @@ class Coordinator:
 
     def another_round(self, scene: str, rates: Sequence[float]) -> bool:
         # Waiting in `ray.get` would free the task's CPU, and Ray would start another worker on it.
-        return bool(self._actor.report.remote(scene, rates).future().result())
+        return bool(_kept(self._actor).report.remote(scene, rates).future().result())
 
     def rates(self) -> dict[str, list[float]]:
         return ray.get(self._actor.rates.remote())

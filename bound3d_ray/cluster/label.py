@@ -18,9 +18,12 @@ from bound3d_ray.config import Config
 from bound3d_ray.labelling.jobs import Failure, SceneJob
 from bound3d_ray.labelling.plan import Plan
 from bound3d_ray.labelling.summary import Summary, conclude
+from bound3d_ray.store.files import list_files
+from bound3d_ray.store.label_store import SceneRecord
 
 CPUS_PER_BUNDLED_SCENE = 64  # keeps the driver's tasks a second the same on any cluster
-_LEAST_TASKS_PER_CPU = 4  # that remain, so that the CPUs end together
+_LEAST_BUNDLE = 4  # a task costs Ray about a tenth of what a room takes
+_LEAST_TASKS_PER_CPU = 8  # that remain, so that the CPUs end together
 
 
 def run_plan(plan: Plan[SceneJob], config: Config, on_scene: Callable[[str], None]) -> Summary:
@@ -41,6 +44,7 @@ class _SceneFlows:
     def __init__(self, plan: Plan[SceneJob], config: Config) -> None:
         self.coordinators = Coordinators(plan.run.settings.rounds)
         self._run, self._settings = ray.put(plan.run), config.cluster
+        self._stored = plan.run
         self.cluster = Cluster(config.cluster)
         self._gpus = GpuPool(self.cluster, config.workers, len(plan.jobs))
 
@@ -48,19 +52,18 @@ class _SceneFlows:
         self._gpus.close()
 
     def of(self, jobs: Sequence[SceneJob]) -> Iterator[Flow[dict[str, Outcome]]]:
-        """On a large cluster, small scenes share a task, and a view task reads more views."""
+        """Small scenes share a task. On a large cluster more do, and a view task reads more."""
         bundle: list[SceneJob] = []
         for started, job in enumerate(jobs):
             cpus, left = max(self.cluster.cpus, 1), len(jobs) - started
-            size = max(
-                min(cpus // CPUS_PER_BUNDLED_SCENE, left // (_LEAST_TASKS_PER_CPU * cpus)), 1
-            )
+            growth, room = cpus // CPUS_PER_BUNDLED_SCENE, left // (_LEAST_TASKS_PER_CPU * cpus)
+            size = max(min(max(growth, _LEAST_BUNDLE), room), 1)
             if (
                 job.scan.frame_files
                 or self._gpus.wanted
                 or scan_memory(job.scan) > SMALL_TASK_BYTES
             ):
-                yield self._one_by_one([job], size)
+                yield self._one_by_one([job], max(min(growth, room), 1))
                 continue
             bundle.append(job)
             if len(bundle) >= size:
@@ -74,8 +77,20 @@ class _SceneFlows:
             (yield [self.cluster.task(tasks.clouds_task, SMALL_TASK_BYTES, *arguments)])
         )
         if isinstance(outcomes, Lost):  # one of them may be to blame
-            return (yield from self._one_by_one(jobs, 1))
+            done = {job.scan.name: own for job in jobs if (own := self._finished(job))}
+            unfinished = [job for job in jobs if job.scan.name not in done]
+            return done | (yield from self._one_by_one(unfinished, 1))
         return {job.scan.name: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
+
+    def _finished(self, job: SceneJob) -> SceneRecord | None:
+        """As planning would judge it, but without listing the whole store."""
+        store, name = self._stored.store, job.scan.name
+        kinds = ["labels", "records", "boundaries"] + ["pictures"] * self._stored.pictures
+        found = [list_files(store.path(kind, name)).get("") for kind in kinds]
+        if not (found[0] and all(found) and (record := store.record(name))):
+            return None
+        fits = (record.fingerprint, record.labels_bytes) == (job.fingerprint, found[0].size)
+        return record if fits else None
 
     def _one_by_one(self, jobs: list[SceneJob], size: int) -> Flow[dict[str, Outcome]]:
         outcomes = {}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import ray
-from ray._private import ray_constants, services
+from ray._private import node, ray_constants, services
 
 from bound3d_ray.config import ClusterSettings
 from bound3d_ray.errors import UsageError
@@ -47,6 +47,9 @@ def _start_embedded(cpus: int | None) -> None:
         mock.patch.dict(os.environ, _EMBEDDED_ENVIRONMENT),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         mock.patch.object(services, "start_api_server", return_value=("", None)),
+        # One machine cannot grow and its logs are not relayed, so these would only slow the start.
+        mock.patch.object(node.Node, "start_monitor"),
+        mock.patch.object(node.Node, "start_log_monitor"),
     ):
         ray.init(
             "local",
@@ -54,4 +57,9 @@ def _start_embedded(cpus: int | None) -> None:
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=False,
+            # Without a dashboard, nobody reads these.
+            _system_config={
+                "task_events_report_interval_ms": 0,
+                "enable_metrics_collection": False,
+            },
         )

@@ -46,6 +46,5 @@ def draw_labels(
         cv2.putText(
             image, name, (x + 18, y + 11), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA
         )
-    return cv2.imencode(".png", image, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP])[
-        1
-    ].tobytes()
+    by_rows = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]  # quicker and smaller here
+    return cv2.imencode(".png", image, by_rows)[1].tobytes()
