@@ -95,6 +95,10 @@ def label_train_predict(
     clicked: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
 ) -> bool:
     """Whether no scene failed. One that cannot be labelled is left out of the training."""
+    # Now, since PyTorch cannot load without a working directory, and a second node on the driver's
+    # machine replaces a job's when it runs its first task.
+    import torch  # noqa: F401
+
     from bound3d_ray.cluster.session import ray_session
 
     scans = find_scans(absolute(unseen.scans), config.scans)

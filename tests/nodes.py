@@ -63,6 +63,12 @@ class Nodes:
         with open(self._code / "bound3d_ray/labelling/scene_step.py", "a") as step:
             step.write(GATED)
         (self.folder / "started").touch()
+        self._upload, self._jobs_folder = ["--working-dir", "."], "jobs"
+
+    def install_code(self):
+        """For nodes with one temporary folder, where each would replace the others' upload."""
+        self._environment["PYTHONPATH"] = str(self._code)
+        self._upload, self._jobs_folder = [], self._code / "jobs"
 
     def start(self, workers=0):
         ports = f"--port={self.port}", f"--dashboard-port={self._jobs.rpartition(':')[2]}"
@@ -118,9 +124,9 @@ class Nodes:
         return found
 
     def submit(self, command, *arguments):
-        client = [*RAY, "job", "submit", "--address", self._jobs, "--working-dir", ".", "--"]
+        client = [*RAY, "job", "submit", "--address", self._jobs, *self._upload, "--"]
         self._job = subprocess.Popen(
-            [*client, "python", f"jobs/{command}.py", *map(str, arguments)],
+            [*client, "python", f"{self._jobs_folder}/{command}.py", *map(str, arguments)],
             env=self._environment | {"HOME": str(self.folder)},
             cwd=self._code,
             stdout=subprocess.PIPE,

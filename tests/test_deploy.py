@@ -127,6 +127,7 @@ def autoscaled(s3_environment, tmp_path):
     config |= {"file_mounts": {}, "max_workers": 4, "idle_timeout_minutes": 0.1}
     validate_config(config)
     (tmp_path / "fake.yaml").write_text(json.dumps(config))
+    nodes.install_code()
     with closing(nodes):
         yield nodes.start()
 
