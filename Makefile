@@ -28,7 +28,7 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.backbones ptv2
 	$(BIN)/python -m benchmarks.backbones bagnet small --set training.steps=600
 	$(BIN)/python -m benchmarks.backbone_costs
-	$(BIN)/python -m benchmarks.parts figures
+	$(BIN)/python -m benchmarks.parts figures --seeds 3
 	$(BIN)/python -m benchmarks.parts ablation
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.tuning labels
