@@ -1,11 +1,10 @@
 """`label` without Ray, for tests that are about files rather than about the cluster."""
 
+from benchmarks.in_process import read_here
 from bound3d_ray.config import load_config
 from bound3d_ray.errors import InputError
 from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.labelling.scene_reading import read_scene
 from bound3d_ray.labelling.scene_step import solve_scene, write_scene
-from bound3d_ray.labelling.view_steps import find_batch_edges, plan_views
 
 
 def plan(scans, clicks, out, *overrides, **more):
@@ -15,9 +14,7 @@ def plan(scans, clicks, out, *overrides, **more):
 
 
 def read(job, run):
-    views = plan_views(job, run) if job.scan.frame_files else None
-    batches = [find_batch_edges(b, run.settings.views) for b in views.batches(5)] if views else []
-    return read_scene(job, run, views, batches)
+    return read_here(job, run, 5)
 
 
 def label_here(*arguments, **more):
