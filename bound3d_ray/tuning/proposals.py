@@ -3,10 +3,13 @@
 A proposal depends only on the trials so far, so their records are all that a search must store.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna.distributions import (
     BaseDistribution,
@@ -14,14 +17,16 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.trial import FrozenTrial, TrialState, create_trial
+from optuna.samplers import RandomSampler
+from optuna.trial import TrialState, create_trial
 
 from bound3d_ray.config import Config
+from bound3d_ray.tuning.sampler import AllowedSampler
 from bound3d_ray.tuning.space import Range, Space, Values, conflict
-from bound3d_ray.tuning.trials import Score, Trial, purity_needed
+from bound3d_ray.tuning.trials import Score, Trial, projected, stage_leads
 
-_RANDOM_TRIALS = 8  # before the sampler learns from the scores
-_GUIDED_DRAWS = 10
+_MOST_LESSONS = 200  # the best trials; the sampler's time grows with the cube of their number
+_SOFTENING = 5.0  # points of mIoU
 _RANDOM_DRAWS = 1000  # after which nothing new is taken to be left
 _DIGITS = 3
 
@@ -41,24 +46,48 @@ def propose(start: Config, space: Space, trials: Sequence[Trial]) -> Trial | Non
 def _draws(start: Config, space: Space, trials: Sequence[Trial]) -> Iterator[Values]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     distributions = {key: _distribution(dimension) for key, dimension in space.items()}
-    seed = (start.seed << 10 | len(trials)) % 2**32
-    stages = range(max((len(trial.scores) for trial in trials), default=0))
-    needed = [purity_needed(trials, stage, start.search.min_purity) for stage in stages]
-    study = optuna.create_study(direction="maximize")
+    seed, tried = (start.seed << 10 | len(trials)) % 2**32, [trial.values for trial in trials]
+
+    def readable(drawn: Values) -> Values:
+        """Optuna leaves out a setting that has one choice."""
+        return {
+            key: drawn.get(key, own[0]) if isinstance(own, list) else _rounded(drawn[key], own)
+            for key, own in space.items()
+        }
+
+    def allows(drawn: Values) -> bool:
+        return (values := readable(drawn)) not in tried and not conflict(start, values)
+
+    study = optuna.create_study(direction="maximize", sampler=AllowedSampler(seed, allows))
     study.add_trials(
-        _frozen(trial, distributions, needed)
-        for trial in trials
-        if all(trial.values[key] in space[key] for key in space)  # the start may lie outside
+        create_trial(distributions=distributions, **own)
+        for own in _lessons(space, trials, start.search.min_purity)
     )
-    guided = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed)
-    for study.sampler, draws in (
-        (guided, _GUIDED_DRAWS),
-        (optuna.samplers.RandomSampler(seed), _RANDOM_DRAWS),
-    ):
-        for _ in range(draws):
-            asked = study.ask(distributions)
-            study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
-            yield {key: _rounded(asked.params[key], space[key]) for key in space}
+    yield readable(study.ask(distributions).params)
+    study.sampler = RandomSampler(seed)
+    for _ in range(_RANDOM_DRAWS):
+        yield readable(study.ask(distributions).params)
+
+
+def _lessons(space: Space, trials: Sequence[Trial], min_purity: float) -> Iterator[dict[str, Any]]:
+    """Each trial as Optuna should see it. A failed one counts as the worst, so as to be avoided."""
+    inside = [t for t in trials if all(t.values[key] in space[key] for key in space)]
+    leads = stage_leads(trials)
+    scores = {t.number: projected(t, leads) for t in inside if t.state in ("finished", "stopped")}
+    if not scores:
+        return
+    worst, middle = Score(*np.min([*scores.values()], 0)), median(s.miou for s in scores.values())
+    inside.sort(key=lambda trial: -scores.get(trial.number, worst).merit(min_purity))
+    for trial in inside[:_MOST_LESSONS]:
+        miou, _, purity = scores.get(trial.number, worst)
+        # Or the few hopeless trials would dwarf the differences between the good ones.
+        value = max(miou, middle) - _SOFTENING * math.log1p(max(middle - miou, 0) / _SOFTENING)
+        constraints = {"purity": min_purity - purity} if min_purity else None
+        if trial.state != "running":
+            yield {"params": trial.values, "value": value, "constraints": constraints}
+    for trial in inside:
+        if trial.state == "running":
+            yield {"params": trial.values, "state": TrialState.RUNNING}
 
 
 def _distribution(dimension: Range | list[Any]) -> BaseDistribution:
@@ -69,24 +98,9 @@ def _distribution(dimension: Range | list[Any]) -> BaseDistribution:
     return FloatDistribution(dimension.low, dimension.high, dimension.log)
 
 
-def _frozen(
-    trial: Trial, distributions: dict[str, BaseDistribution], needed: list[float]
-) -> FrozenTrial:
-    # A failed trial counts as pruned, so that the sampler learns to avoid its like.
-    states = {"finished": TrialState.COMPLETE, "running": TrialState.RUNNING}
-    merits = list(map(Score.merit, trial.scores, needed))
-    return create_trial(
-        state=states.get(trial.state, TrialState.PRUNED),
-        value=merits[-1] if trial.state == "finished" else None,
-        params=trial.values,
-        distributions=distributions,
-        intermediate_values=dict(enumerate(merits)),
-    )
-
-
-def _rounded(value: Any, dimension: Range | list[Any]) -> Any:
+def _rounded(value: float, dimension: Range) -> float:
     """To digits that people can read, unless the range is too narrow for that."""
-    if isinstance(dimension, list) or isinstance(value, int):
+    if isinstance(value, int):
         return value
     short = float(f"{value:.{_DIGITS}g}")
     near = abs(short - value) < (dimension.high - dimension.low) / 100

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import sub
 from statistics import median
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from bound3d_ray.tuning.space import Values
 
@@ -18,7 +21,7 @@ class Score(NamedTuple):
     purity: float
 
     def merit(self, min_purity: float) -> float:
-        """Falls steadily below `min_purity`, which shows the search the way back."""
+        """Falls steadily below `min_purity`, so that a near miss ranks above a wide one."""
         return self.miou - _IMPURITY_COST * max(min_purity - self.purity, 0)
 
 
@@ -37,25 +40,31 @@ def stage_shares(stages: int) -> list[float]:
     return [2.0**-stage for stage in reversed(range(stages))]
 
 
-def purity_needed(trials: Sequence[Trial], stage: int, min_purity: float) -> float:
-    """What leads from a stage to `min_purity`: its scenes may be easier than the rest."""
-    finished = [trial.scores for trial in trials if trial.state == "finished"]
-    leads = [scores[stage].purity - scores[-1].purity for scores in finished]
-    return min_purity and min_purity + median(leads or [0])
+def stage_leads(trials: Sequence[Trial]) -> list[Score]:
+    """How far each stage tends to lie above the last: its scenes may be easier than the rest."""
+    finished = np.array([trial.scores for trial in trials if trial.state == "finished"])
+    leads = np.median(finished - finished[:, -1:], 0) if len(finished) else ()
+    return [Score(*map(float, lead)) for lead in leads]
+
+
+def projected(trial: Trial, leads: Sequence[Score], stage: int | None = None) -> Score:
+    """The final score that a stage, by default the trial's latest, points to."""
+    stage = len(trial.scores) - 1 if stage is None else stage
+    score = trial.scores[stage]
+    return Score(*map(sub, score, leads[stage])) if leads else score
 
 
 def falls_behind(trial: Trial, trials: Sequence[Trial], min_purity: float) -> bool:
     """Whether it is below the others' median at its stage. The start runs on, to compare with."""
-    stage = len(trial.scores) - 1
-    least = purity_needed(trials, stage, min_purity)
+    stage, leads = len(trial.scores) - 1, stage_leads(trials)
     rivals = [
-        other.scores[stage].merit(least)
+        projected(other, leads, stage).merit(min_purity)
         for other in trials
         if other is not trial and len(other.scores) > stage
     ]
     if trial.number == 0 or len(rivals) < _LEAST_RIVALS:
         return False
-    return trial.scores[stage].merit(least) < median(rivals)
+    return projected(trial, leads).merit(min_purity) < median(rivals)
 
 
 def best_trial(trials: Iterable[Trial], min_purity: float) -> Trial | None:
