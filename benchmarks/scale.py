@@ -17,9 +17,10 @@ import psutil
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
-from bound3d_ray.cluster.label import CPUS_PER_BUNDLED_SCENE, run_plan
+from bound3d_ray.cluster.each_scene import CPUS_PER_BUNDLED_SCENE
+from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster
-from bound3d_ray.cluster.scheduler import one_task, run_flows
+from bound3d_ray.cluster.scheduler import result_of, run_flows
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config import Config
 from bound3d_ray.formats.ply import encode_cloud
@@ -138,7 +139,6 @@ def rates(minio, scratch):
         work()
         return f"{count / (clock() - start):,.0f}"
 
-    print("Listed objects:", a_second(SCENES, lambda: files.list_files(f"{ROOT}/scans")))
     request = LabelRequest(f"{ROOT}/scans/0", f"{ROOT}/clicks/0", f"{ROOT}/rates")
     plans = []
     planning = a_second(SCENES // 10, lambda: plans.append(plan_labelling(request, Config())))
@@ -148,13 +148,12 @@ def rates(minio, scratch):
         cluster, coordinator = Cluster(Config().cluster), Coordinator(Config().rounds)
         shared = ray.put(plan.run), coordinator, ray.put(record)
 
+        def flow(jobs):
+            return result_of((yield [cluster.task(_answer, SMALL_TASK_BYTES, jobs, *shared)]))
+
         def submit(tasks, size):
-            bundles = (plan.jobs[:size] for _ in range(tasks))
-            flows = (
-                one_task("", cluster.task(_answer, SMALL_TASK_BYTES, own, *shared))
-                for own in bundles
-            )
-            assert all(len(own) == size for _, own in run_flows(flows, lambda: 2 * CORES))
+            flows = (flow(plan.jobs[:size]) for _ in range(tasks))
+            assert all(len(own) == size for own in run_flows(flows, lambda: 2 * CORES))
 
         submit(10, 1)
         for size in 1, min(CORES // CPUS_PER_BUNDLED_SCENE, SCENES // 20):

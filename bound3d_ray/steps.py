@@ -63,7 +63,7 @@ def predict(run: str, scans: str, out: str, scenes: str | None, config: Config) 
     from bound3d_ray.cluster.predict import run_prediction
     from bound3d_ray.learning.prediction import plan_prediction
 
-    plan = plan_prediction(run, scans, out, scenes, config)
+    plan = plan_prediction(run, scans, out, scenes, config, spread_over(config.cluster))
     with terminal.scene_progress(len(plan.jobs), "Predicting") as on_scene:
         summary = run_prediction(plan, config, on_scene)
     terminal.print_summary(summary, plan.run.store.root)
@@ -95,13 +95,9 @@ def label_train_predict(
     clicked: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
 ) -> bool:
     """Whether no scene failed. One that cannot be labelled is left out of the training."""
-    # Now, since PyTorch cannot load without a working directory, and a second node on the driver's
-    # machine replaces a job's when it runs its first task.
-    import torch  # noqa: F401
-
     from bound3d_ray.cluster.session import ray_session
 
-    scans = find_scans(absolute(unseen.scans), config.scans)
+    scans = find_scans(absolute(unseen.scans), config.scans, spread_over(config.cluster))
     choose_among(scans, unseen.scenes)  # a wrong list must not wait for the training
     annotated: Annotated = {name: scan for name, scan in scans.items() if scan.labels}
     if unseen.truth:

@@ -12,8 +12,11 @@ from unittest import mock
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.cluster.scheduler import run_flows
+from bound3d_ray.config import ClusterSettings
+from bound3d_ray.errors import InputError
 from bound3d_ray.settings import RoundSettings
 from tests.commands import label, label_arguments, summary, table
 from tests.watched import run_watched
@@ -66,7 +69,7 @@ def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(rooms, clea
         os._exit(1)
 
     shutil.rmtree(rooms / "scans/filmed")
-    monkeypatch.setattr("bound3d_ray.cluster.label._LEAST_TASKS_PER_CPU", 0.25)
+    monkeypatch.setattr("bound3d_ray.cluster.each_scene._LEAST_TASKS_PER_CPU", 0.25)
     monkeypatch.setattr("bound3d_ray.cluster.tasks.clouds_task", dies_after_one)
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
         assert label(rooms).status == 0
@@ -75,6 +78,32 @@ def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(rooms, clea
     assert summary(rooms / "out")["labelled"] == ["plain", "site/deep"]
     for scene in ("plain", "site/deep"):
         assert table(rooms / "out", scene) == table(clean, scene)
+
+
+def test_scenes_that_share_a_task_keep_their_own_outcomes(cluster, monkeypatch):
+    def step(number):
+        if number == 1:
+            raise InputError("one.ply: truncated")
+        return os._exit(1) if number == 6 else 10 * number
+
+    monkeypatch.setattr("bound3d_ray.cluster.each_scene.bundle_size", lambda *_: 4)
+    calls = [SceneCall(f"s{number}", 1 << 20, (number,)) for number in range(8)]
+    with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
+        outcomes = dict(for_each_scene(Cluster(ClusterSettings()), step, calls, len(calls)))
+    assert [len(call.args[4]) for call in task.call_args_list] == [4, 4] + [1] * 6
+    assert outcomes.pop("s1").cause == "one.ply: truncated"
+    assert "crashed" in outcomes.pop("s6").cause
+    assert outcomes == {f"s{number}": 10 * number for number in (0, 2, 3, 4, 5, 7)}
+
+
+def test_a_driver_goes_on_in_a_folder_that_was_replaced(cluster, tmp_path, monkeypatch):
+    (folder := tmp_path / "upload").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PWD", str(folder))
+    folder.rmdir()
+    folder.mkdir()
+    assert list(Cluster(ClusterSettings()).run([], 0)) == []
+    assert os.getcwd() == str(folder)
 
 
 def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(

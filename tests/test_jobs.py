@@ -10,6 +10,7 @@ import time
 import pyarrow.parquet as pq
 import pytest
 
+from bound3d_ray.config import load_config
 from bound3d_ray.store.files import list_files, read_bytes
 from tests.commands import bound3d, label_arguments, table
 from tests.minio import add_copies, wait_for
@@ -99,3 +100,13 @@ def test_a_job_resumes_straight_after_its_driver_is_killed(job, nodes, bucket, c
     assert f"{11 - finished} labelled, {finished} reused" in ran.out
     assert repeated(nodes) == {"copy4": 2, "copy5": 2}
     assert_undisturbed(bucket, clean)
+
+
+def test_a_search_runs_as_a_job(nodes, bucket, s3):
+    search = "search={trials: 3, stages: 1, draws: 1, space: {fill.reach: [0.05, 0.1, 3]}}"
+    data = f"data={{root: '{bucket}', out: '{bucket}/out'}}"
+    s3.pipe_file(f"{bucket}/search.yaml", b"fill: {reach: 0.05}\nrays: {count: 0}\n")
+    ran = ended(nodes.submit("tune", f"{bucket}/search.yaml", "--set", search, "--set", data))
+    assert (ran.status, "Trials: 3 finished" in ran.out) == (0, True), ran.out
+    assert load_config(f"{bucket}/out/tune/best.yaml").fill.reach == 3
+    assert read_bytes(f"{bucket}/out/tune/trials.png").startswith(b"\x89PNG")

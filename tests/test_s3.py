@@ -78,8 +78,8 @@ def test_the_ways_of_a_large_run_give_the_same_labels(s3, bucket, clean, monkeyp
     """Tasks read the clicks, scenes share a task, and several actors grant the rounds."""
     monkeypatch.setattr("bound3d_ray.cluster.spread.FROM_ITEMS", 2)
     monkeypatch.setattr("bound3d_ray.cluster.spread._PART", 5)
-    monkeypatch.setattr("bound3d_ray.cluster.label.CPUS_PER_BUNDLED_SCENE", 1)
-    monkeypatch.setattr("bound3d_ray.cluster.label._LEAST_TASKS_PER_CPU", 1)
+    monkeypatch.setattr("bound3d_ray.cluster.each_scene.CPUS_PER_BUNDLED_SCENE", 1)
+    monkeypatch.setattr("bound3d_ray.cluster.each_scene._LEAST_TASKS_PER_CPU", 1)
     monkeypatch.setattr("bound3d_ray.cluster.coordinator._CPUS_PER_ACTOR", 1)
     add_copies(s3, bucket, [f"copy{number}" for number in range(7)])
     s3.pipe_file(f"{bucket}/scans/copy0.ply", b"ply\n")

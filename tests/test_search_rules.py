@@ -93,6 +93,33 @@ def test_proposals_close_in_on_the_highest_score_that_is_pure_enough():
     assert 1.9 < best_trial(trials, 90).values["fill.likeness"] <= 2
 
 
+def test_proposals_learn_from_stopped_and_failed_trials_and_keep_out_of_conflicts():
+    """The best settings lie where the two thresholds meet, and low ones fail."""
+    span, trials = Range(0.1, 0.9), []
+    space = {"rounds.boundary_threshold": span, "rounds.core_threshold": span, "seed": [1]}
+    while len(trials) < 24:
+        trials.append(trial := propose(Config(), space, trials))
+        boundary, core, _ = trial.values.values()
+        score = 80 + 50 * (boundary - core) - 100 * abs(core - 0.6)
+        if core < 0.3:
+            trial.state = "failed"
+        elif trial.number % 2:
+            trial.state, trial.scores = "stopped", [Score(score + 30, 50, 99)]
+        else:
+            trial.state, trial.scores = "finished", [Score(s, 50, 99) for s in (score + 30, score)]
+    assert not any(trial.skipped or trial.state == "failed" for trial in trials[16:])
+    assert best_trial(trials, 0).scores[-1].miou > 77
+
+
+def test_a_proposal_differs_from_the_trials_that_still_run():
+    space, trials = {"fill.likeness": Range(0.0, 5.0), "rays.count": [0, 8]}, []
+    while len(trials) < 13:
+        trials.append(trial := propose(Config(), space, trials))
+        if trial.number < 10:
+            trial.state, trial.scores = "finished", [Score(trial.values["fill.likeness"], 50, 99)]
+    assert len({tuple(trial.values.values()) for trial in trials}) == 13
+
+
 def test_a_trial_stops_below_the_median_of_enough_others():
     others = [ended(n, (miou, 99), (90, 99)) for n, miou in enumerate((10, 30, 50), 1)]
     assert falls_behind(ended(4, (29, 99)), others, 0)

@@ -9,6 +9,7 @@ import ray
 
 from bound3d_ray.cluster import tasks
 from bound3d_ray.cluster.coordinator import Coordinators
+from bound3d_ray.cluster.each_scene import bundle_size
 from bound3d_ray.cluster.gpu_pool import GpuPool
 from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster, scan_memory
 from bound3d_ray.cluster.scheduler import Flow, Lost, persist, result_of
@@ -18,12 +19,9 @@ from bound3d_ray.config import Config
 from bound3d_ray.labelling.jobs import Failure, SceneJob
 from bound3d_ray.labelling.plan import Plan
 from bound3d_ray.labelling.summary import Summary, conclude
-from bound3d_ray.store.files import list_files
 from bound3d_ray.store.label_store import SceneRecord
 
-CPUS_PER_BUNDLED_SCENE = 64  # keeps the driver's tasks a second the same on any cluster
 _LEAST_BUNDLE = 4  # a task costs Ray about a tenth of what a room takes
-_LEAST_TASKS_PER_CPU = 8  # that remain, so that the CPUs end together
 
 
 def run_plan(plan: Plan[SceneJob], config: Config, on_scene: Callable[[str], None]) -> Summary:
@@ -55,18 +53,16 @@ class _SceneFlows:
         """Small scenes share a task. On a large cluster more do, and a view task reads more."""
         bundle: list[SceneJob] = []
         for started, job in enumerate(jobs):
-            cpus, left = max(self.cluster.cpus, 1), len(jobs) - started
-            growth, room = cpus // CPUS_PER_BUNDLED_SCENE, left // (_LEAST_TASKS_PER_CPU * cpus)
-            size = max(min(max(growth, _LEAST_BUNDLE), room), 1)
+            cpus, left = self.cluster.cpus, len(jobs) - started
             if (
                 job.scan.frame_files
                 or self._gpus.wanted
                 or scan_memory(job.scan) > SMALL_TASK_BYTES
             ):
-                yield self._one_by_one([job], max(min(growth, room), 1))
+                yield self._one_by_one([job], bundle_size(cpus, left))
                 continue
             bundle.append(job)
-            if len(bundle) >= size:
+            if len(bundle) >= bundle_size(cpus, left, _LEAST_BUNDLE):
                 yield self._together(bundle) if len(bundle) > 1 else self._one_by_one(bundle, 1)
                 bundle = []
         yield self._one_by_one(bundle, 1)
@@ -83,14 +79,9 @@ class _SceneFlows:
         return {job.scan.name: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
 
     def _finished(self, job: SceneJob) -> SceneRecord | None:
-        """As planning would judge it, but without listing the whole store."""
-        store, name = self._stored.store, job.scan.name
-        kinds = ["labels", "records", "boundaries"] + ["pictures"] * self._stored.pictures
-        found = [list_files(store.path(kind, name)).get("") for kind in kinds]
-        if not (found[0] and all(found) and (record := store.record(name))):
-            return None
-        fits = (record.fingerprint, record.labels_bytes) == (job.fingerprint, found[0].size)
-        return record if fits else None
+        kinds = ["boundaries"] + ["pictures"] * self._stored.pictures
+        record = self._stored.store.complete_record(job.scan.name, *kinds)
+        return record if record and record.fingerprint == job.fingerprint else None
 
     def _one_by_one(self, jobs: list[SceneJob], size: int) -> Flow[dict[str, Outcome]]:
         outcomes = {}

@@ -109,7 +109,3 @@ def persist(flow_with: Callable[[int], Flow[tuple[str, Any]]]) -> Flow[tuple[str
         if crashes == _MOST_CRASHES:
             break
     return scene, outcome
-
-
-def one_task(scene: str, submit: Submit) -> Flow[tuple[str, Any]]:
-    return scene, result_of((yield [submit]))

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import ray
@@ -38,6 +38,15 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def reenter_working_directory() -> None:
+    """A second node on a job's machine replaces the uploaded folder when it runs its first task."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        with suppress(FileNotFoundError):
+            os.chdir(os.environ.get("PWD", ""))
 
 
 def _start_embedded(cpus: int | None) -> None:

@@ -6,12 +6,9 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-import ray
-
+from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.resources import Cluster, file_memory
-from bound3d_ray.cluster.scheduler import Flow, one_task, persist
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.tasks import attempt, remote_once
 from bound3d_ray.cluster.trainer import fit
 from bound3d_ray.config import ClusterSettings
 from bound3d_ray.labelling.jobs import Failure, Run
@@ -30,20 +27,20 @@ def run_training(
 ) -> tuple[Summary, Progress]:
     training, start = plan.training, time.perf_counter()
     with ray_session(settings):
-        cluster, shared = Cluster(settings), ray.put(training)
+        cluster = Cluster(settings)
 
         def for_each(
             step: Callable[..., Any], scenes: dict[str, Any], doing: str
         ) -> dict[str, Any]:
-            def flow(name: str, room: int) -> Flow[tuple[str, Any]]:
-                memory = room * file_memory(plan.records[name].labels_bytes)
-                arguments = step, shared, name, scenes[name]
-                return one_task(name, cluster.task(_scene_task, memory, *arguments))
-
-            flows = (persist(partial(flow, name)) for name in scenes)
-            outcomes = {}
+            calls = (
+                SceneCall(name, file_memory(plan.records[name].labels_bytes), (name, own))
+                for name, own in scenes.items()
+            )
+            outcomes, fence = {}, training.store.fence
             with show(len(scenes), doing) as on_scene:
-                for name, outcomes[name] in cluster.run(flows, len(scenes), training.store.fence):
+                for name, outcomes[name] in for_each_scene(
+                    cluster, partial(step, training), calls, len(scenes), fence
+                ):
                     on_scene(name)
             return outcomes
 
@@ -81,8 +78,3 @@ def _export_plan(training: Training, progress: Progress) -> Plan[str]:
         notes.append(f"{len(scenes) - coloured} scene(s) have no colour, and were learnt as grey")
     jobs = [] if training.pause else [name for name in scenes if name not in reused]
     return Plan(run, notes, jobs, reused, failed)
-
-
-@remote_once
-def _scene_task(step: Callable[..., Any], training: Training, name: str, own: Any) -> Any:
-    return attempt(lambda: step(training, name, own))

@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from bound3d_ray.arrays import Ints
+from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.resources import Cluster, scan_memory
-from bound3d_ray.cluster.scheduler import Flow, one_task, persist
 from bound3d_ray.cluster.spread import spread_over
-from bound3d_ray.cluster.tasks import attempt, remote_once, writable
 from bound3d_ray.config import Config, part_of
 from bound3d_ray.errors import InputError, TrainingError
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
@@ -41,13 +39,8 @@ def for_scenes(
     step: Callable[..., Any],
     arguments: Callable[..., Any],
 ) -> Iterator[tuple[str, Any]]:
-    """Each scene's name and `step(*arguments(job))`, or a Failure, as they end."""
-
-    def flow(job: SceneJob, room: int) -> Flow[tuple[str, Any]]:
-        memory = room * scan_memory(job.scan)
-        return one_task(job.scan.name, cluster.task(_task, memory, step, *arguments(job)))
-
-    return cluster.run((persist(partial(flow, job)) for job in jobs), len(jobs))
+    calls = (SceneCall(job.scan.name, scan_memory(job.scan), arguments(job)) for job in jobs)
+    return for_each_scene(cluster, step, calls, len(jobs))
 
 
 @dataclass(frozen=True)
@@ -157,8 +150,3 @@ def _none_failed(causes: Mapping[str, str]) -> None:
 
 def _quiet(_: str) -> None:
     """The driver tells of a trial's stages, and their parts would only crowd that out."""
-
-
-@remote_once
-def _task(step: Callable[..., Any], *arguments: Any) -> Any:
-    return attempt(lambda: step(*writable(arguments)))

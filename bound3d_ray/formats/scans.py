@@ -13,20 +13,24 @@ from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scene_names import SceneNames
 from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.settings import METRES, ScanSettings
-from bound3d_ray.store.files import absolute
+from bound3d_ray.store.files import Spread, absolute, concurrently
 
 __all__ = ["Scan", "SceneNames", "choose_scans", "find_scans"]
 
 _DEFAULTS = ScanSettings()
 
 
-def find_scans(root: str, settings: ScanSettings = _DEFAULTS) -> dict[str, Scan]:
-    return scans_in(list_scans(root), settings)
+def find_scans(
+    root: str, settings: ScanSettings = _DEFAULTS, spread: Spread = concurrently
+) -> dict[str, Scan]:
+    return scans_in(list_scans(root), settings, spread)
 
 
-def scans_in(listing: Listing, settings: ScanSettings) -> dict[str, Scan]:
+def scans_in(
+    listing: Listing, settings: ScanSettings, spread: Spread = concurrently
+) -> dict[str, Scan]:
     scans: dict[str, Scan] = {}
-    for scan in recognise(listing, settings):
+    for scan in recognise(listing, settings, spread):
         if scan.name in scans:
             raise UsageError(
                 f"two scans are named {scan.name!r}: {scans[scan.name].path} and {scan.path}"
@@ -46,10 +50,10 @@ def other_files(listing: Listing) -> str:
 
 
 def choose_scans(
-    root: str, scenes: str | None, settings: ScanSettings = _DEFAULTS
+    root: str, scenes: str | None, settings: ScanSettings = _DEFAULTS, spread: Spread = concurrently
 ) -> tuple[dict[str, Scan], SceneNames]:
     """The scans that the file `scenes` lists, or else all; and the names of all."""
-    return choose_among(find_scans(absolute(root), settings), scenes)
+    return choose_among(find_scans(absolute(root), settings, spread), scenes)
 
 
 def choose_among(scans: dict[str, Scan], scenes: str | None) -> tuple[dict[str, Scan], SceneNames]:

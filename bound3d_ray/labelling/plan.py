@@ -9,6 +9,7 @@ from bound3d_ray.config import Config, dump_config, part_of
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import Scan, choose_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
+from bound3d_ray.garbage import seldom_collected
 from bound3d_ray.labelling.click_sources import ClickSource
 from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
 from bound3d_ray.labelling.survey import PackedJobs, survey
@@ -40,13 +41,14 @@ class Plan(Generic[Job]):
     failed: dict[str, Failure] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # for the index of records
 
-    def outdated(self, keys: Mapping[str, str]) -> list[str]:
+    def outdated(self, keys: Mapping[str, str], spread: Spread) -> list[str]:
         """Notes as reused each scene whose result has its fingerprint, and returns the others."""
-        records = self.run.store.records(keys, *["pictures"] * self.run.pictures)
+        records = self.run.store.records(keys, *["pictures"] * self.run.pictures, spread=spread)
         self.reused = {name: own for name, own in records.items() if own.fingerprint == keys[name]}
         return [name for name in keys if name not in self.reused]
 
 
+@seldom_collected()
 def plan_labelling(
     request: LabelRequest,
     config: Config,
@@ -54,7 +56,7 @@ def plan_labelling(
     spread: Spread = concurrently,
 ) -> Plan[SceneJob]:
     """`truth` is what lies at `request.truth`, for a caller that has listed it."""
-    scans, names = choose_scans(request.scans, request.scenes, config.scans)
+    scans, names = choose_scans(request.scans, request.scenes, config.scans, spread)
     source = ClickSource(
         names, read_classes(absolute(request.classes)) if request.classes else None
     )

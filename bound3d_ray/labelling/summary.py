@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from bound3d_ray.garbage import seldom_collected
 from bound3d_ray.labelling.jobs import Failure
 from bound3d_ray.labelling.plan import Plan
 from bound3d_ray.review.purity import pooled
@@ -26,6 +27,7 @@ class Summary:
     seconds: float
 
 
+@seldom_collected()
 def conclude(
     plan: Plan[Any],
     outcomes: Mapping[str, SceneRecord | Failure],
@@ -36,11 +38,12 @@ def conclude(
     """Writes the index and summary.json."""
     store = plan.run.store
     store.update_index(
-        own
-        if own.stamp == plan.stamps.get(name, "")
-        else replace(own, stamp=plan.stamps.get(name, ""))
-        for name, own in chain(plan.reused.items(), outcomes.items())
-        if isinstance(own, SceneRecord)
+        [
+            replace(own, stamp=plan.stamps.get(name, ""))
+            for name, own in chain(plan.reused.items(), outcomes.items())
+            # One that has its stamp came from the index.
+            if isinstance(own, SceneRecord) and own.stamp != (plan.stamps.get(name) or None)
+        ]
     )
     summary = _summarise(plan, outcomes, arrival_rates, seconds)
     store.write_json("summary.json", vars(summary) | more)

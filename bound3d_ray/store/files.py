@@ -176,7 +176,7 @@ def _list_remote(root: str) -> Iterator[tuple[str, Entry]]:
     for name, size, version in _objects(root):
         relative = name.removeprefix(key).removeprefix("/")
         # Dropping dotted parts also drops keys with `..`, which would name paths outside a store.
-        visible = all(part and not part.startswith(".") for part in relative.split("/"))
+        visible = "/." not in (parts := f"/{relative}/") and "//" not in parts
         if name == key or (name.startswith(f"{key}/") and visible):
             yield relative, Entry(f"{root}/{relative}".rstrip("/"), size, version)
 

@@ -132,11 +132,18 @@ class LabelStore:
             n: known[n] for n in complete if n in known and known[n].labels_bytes == labels[n].size
         }
 
+    def complete_record(self, scene: str, *kinds: str) -> SceneRecord | None:
+        """What `records` would give for one scene, without listing the whole store."""
+        paths = (self.path(kind, scene) for kind in ("labels", "records", *kinds))
+        labels, *others = (files.list_files(path).get("") for path in paths)
+        record = self.record(scene) if labels and all(others) else None
+        return record if record and labels and record.labels_bytes == labels.size else None
+
     def record(self, scene: str) -> SceneRecord | None:
         return decode_record(files.read_bytes(self.path("records", scene)))
 
-    def update_index(self, records: Iterable[SceneRecord]) -> None:
-        if not files.bucket_of(self.root):
+    def update_index(self, records: list[SceneRecord]) -> None:
+        if not (records and files.bucket_of(self.root)):
             return
         known, changed = self._indexed(), False
         for record in records:

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from functools import cache
 from typing import Any
 
@@ -14,12 +15,14 @@ from s3fs.core import S3_RETRYABLE_ERRORS, S3FileSystem  # type: ignore[import-u
 
 from bound3d_ray.errors import AccessError, RunStoppedError
 from bound3d_ray.store import outages
+from bound3d_ray.store.s3_listing import Page, Request, list_objects, parse_objects
 
 _WRONG_KEY = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken"}
 _CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 _PASSING_STATUS = {408, 429, 500, 502, 503, 504}
 _NO_ANSWER = exceptions.ConnectionError, *S3_RETRYABLE_ERRORS
 _LONGEST_PAUSE = 5.0  # seconds
+_DIRECTORY_BUCKET = "--x-s3"  # S3 Express, which lists in no order
 
 
 class Buckets(S3FileSystem):  # type: ignore[misc]
@@ -58,17 +61,22 @@ class Buckets(S3FileSystem):  # type: ignore[misc]
         `find` keeps a dictionary for each object, and is quadratic in the number of folders.
         """
         bucket, key, _ = self.split_path(path)
-        request, found = {"Bucket": bucket, "Prefix": key and f"{key}/"}, False
-        while True:
-            page = sync(self.loop, self._call_s3, "list_objects_v2", **request)
-            for own in page.get("Contents", ()):
-                found = True
-                yield f"{bucket}/{own['Key']}", own["Size"], own["ETag"]
-            if not page.get("IsTruncated"):
-                break
-            request["ContinuationToken"] = page["NextContinuationToken"]
+
+        def ask(request: Request) -> Future[Page]:
+            call = self._call_s3("list_objects_v2", Bucket=bucket, **request)
+            return asyncio.run_coroutine_threadsafe(call, self.loop)
+
+        found = False
+        for own in list_objects(ask, key and f"{key}/", self.lists_in_parts(bucket)):
+            found = True
+            yield f"{bucket}/{own['Key']}", own["Size"], own["ETag"]
         if key and not found and (head := self._head(path)):
             yield f"{bucket}/{key}", head["ContentLength"], head["ETag"]
+
+    def lists_in_parts(self, bucket: str) -> bool:
+        """Only on AWS: given a key to start after, MinIO may end a listing early without a sign."""
+        on_aws = self.s3.meta.endpoint_url.endswith(".amazonaws.com")
+        return on_aws and not bucket.endswith(_DIRECTORY_BUCKET)
 
     def etag(self, path: str) -> str | None:
         return self._head(path).get("ETag")
@@ -103,8 +111,7 @@ class Buckets(S3FileSystem):  # type: ignore[misc]
 @cache
 def buckets() -> Buckets:
     session = AioSession()
-    # Parsing each object's date is half the cost of a listing, and ETags make dates needless.
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
+    session.register("before-parse.s3.ListObjectsV2", parse_objects)
     return Buckets(
         session=session,
         skip_instance_cache=True,
