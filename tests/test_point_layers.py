@@ -117,7 +117,7 @@ def test_grouping_keeps_the_largest_response_to_a_neighbour():
         for own, rows in zip(points.coord, around.rows, strict=True)
     ]
     expected = (feat + layer.after(torch.stack(largest))).relu()
-    assert_same_function(layer(feat, around), expected, layer, feat)
+    assert_same_function(layer(feat, points.coord, around.rows), expected, layer, feat)
 
 
 @pytest.fixture

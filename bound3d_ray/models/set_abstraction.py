@@ -2,10 +2,11 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from bound3d_ray.models.layers import closing, dense, gather
-from bound3d_ray.models.point_sets import Around, GridPool, PointSet, Unpool
+from bound3d_ray.models.point_sets import GridPool, PointSet, Unpool
 
 _FIRST_POOLING, _POOLING = 3.0, 2.0
 
@@ -19,9 +20,12 @@ class Grouping(nn.Module):
         self.of_offset = nn.Linear(3, width, bias=False)
         self.after = closing(width)
 
-    def forward(self, feat: Tensor, around: Around) -> Tensor:
-        response = gather(self.of_feat(feat), around.rows) + self.of_offset(around.offset)
-        return (feat + self.after(response.amax(1))).relu_()
+    def forward(self, feat: Tensor, coord: Tensor, rows: Tensor) -> Tensor:
+        # The map is linear, so it can take each position once instead of each offset.
+        with torch.autocast(coord.device.type, enabled=False):  # bfloat16 would blur them
+            place = self.of_offset(coord)
+        response = gather(self.of_feat(feat) + place, rows).amax(1) - place
+        return (feat + self.after(response)).relu_()
 
 
 class SetAbstraction(nn.Module):
@@ -39,7 +43,8 @@ class SetAbstraction(nn.Module):
         for pool, grouping in zip(self.pools, self.groupings, strict=True):
             level, parent = level.pooled(_POOLING if skipped else _FIRST_POOLING)
             skipped.append((feat, parent))
-            feat = grouping(pool(feat, parent, len(level.coord)), level.around(self._neighbours))
+            feat = pool(feat, parent, len(level.coord))
+            feat = grouping(feat, level.coord, level.nearest(self._neighbours))
         for unpool in reversed(self.unpools):
             feat = unpool(feat, *skipped.pop())
         return feat
