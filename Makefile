@@ -25,12 +25,13 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.growth memory
 	$(BIN)/python -m benchmarks.training cpu
 	$(BIN)/python -m benchmarks.training ablation
-	$(BIN)/python -m benchmarks.backbones ptv2
-	$(BIN)/python -m benchmarks.backbones bagnet small --set training.steps=600
+	$(BIN)/python -m benchmarks.training backbones
+	$(BIN)/python -m benchmarks.backbones --set training.steps=300
 	$(BIN)/python -m benchmarks.backbone_costs
 	$(BIN)/python -m benchmarks.parts figures --seeds 3
 	$(BIN)/python -m benchmarks.parts ablation
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.million
 	$(BIN)/python -m benchmarks.tuning labels
 	$(BIN)/python -m benchmarks.tuning ranking
 	$(BIN)/python -m benchmarks.purity

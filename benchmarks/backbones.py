@@ -22,6 +22,7 @@ from bound3d_ray.learning.plan import first_progress, plan_training
 from bound3d_ray.learning.prediction import plan_prediction, predict_scan
 from bound3d_ray.learning.scenes import prepare_scene
 from bound3d_ray.learning.worker import Services, Worker
+from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.propagation.ledger import ArrivalLedger
 
 CONFIG = str(Path(__file__).parents[1] / "configs/cpu.yaml")
@@ -54,7 +55,7 @@ def measure(rooms, labels, out, config, trained, scored):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backbones", nargs="*", default=["small", "ptv2", "bagnet"])
+    parser.add_argument("backbones", nargs="*", default=list(BACKBONES))
     parser.add_argument("--out", default="build/backbones", type=Path)
     parser.add_argument("--set", action="append", default=[], help="a setting, as key=value")
     parser.add_argument(

@@ -1,4 +1,4 @@
-"""Trains on s3dis/train.txt and scores on val.txt: `cpu`, or the paper's `ablation`.
+"""Trains on s3dis/train.txt and scores on val.txt: `cpu`, `backbones` or the paper's `ablation`.
 
 A finished run is kept under --out and an interrupted one resumes, so the command can be repeated.
 """
@@ -93,11 +93,11 @@ def print_runs(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["cpu", "ablation"])
+    parser.add_argument("table", choices=["cpu", "backbones", "ablation"])
     parser.add_argument("--out", default="build/training", help="folder or URI")
     arguments = parser.parse_args()
     out, cpu = absolute(arguments.out), f"{CONFIGS}/cpu.yaml"
-    with ThreadPoolExecutor(1 if arguments.table == "cpu" else os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.cpu_count() if arguments.table == "ablation" else 1) as pool:
 
         def short(name, seeds, overrides, config=cpu):
             alone = *SHORT, "workers.count=1", "prediction.passes=4", *overrides
@@ -112,6 +112,11 @@ def main():
             rows = {
                 name: [pool.submit(measure, out, name, cpu, f"data.clicks={clicks}", uncached)]
                 for name, clicks in budgets.items()
+            }
+        elif arguments.table == "backbones":
+            rows = {
+                name: [pool.submit(measure, out, name, cpu, f"model.backbone={name}")]
+                for name in ("ptv2", "bagnet")
             }
         else:
             rows = {name: short(name, 3, own) for name, own in THREE_SEEDS.items()}
