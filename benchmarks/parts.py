@@ -21,7 +21,11 @@ CONFIG = str(Path(__file__).parents[1] / "configs/parts-cpu.yaml")
 SHORT = "parts={epochs: 12, halve_every: 2}"
 NO_GRAPH, NO_POOLING = "model.graph_points=none", "model.attention_pooling=false"
 TABLES = {
-    "figures": {"BAGNet": (), "Graph layer on every point": ("model.graph_points=all",)},
+    "figures": {
+        "BAGNet": (),
+        "With a larger share": ("model.graph_share=0.3",),
+        "Graph layer on every point": ("model.graph_points=all",),
+    },
     "ablation": {
         "Whole": (SHORT,),
         "Without the graph layer": (SHORT, NO_GRAPH),

@@ -14,3 +14,4 @@ parts:
   batch: 4
   learning_rate: 0.008
   halve_every: 3
+  voxel: 0.018
