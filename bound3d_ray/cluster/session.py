@@ -41,7 +41,7 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
 
 
 def reenter_working_directory() -> None:
-    """A second node on a job's machine replaces the uploaded folder when it runs its first task."""
+    """A second node on a job's machine replaces the uploaded folder soon after the job joins."""
     try:
         os.getcwd()
     except FileNotFoundError:
