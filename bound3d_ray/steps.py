@@ -95,10 +95,6 @@ def label_train_predict(
     clicked: LabelRequest, run: str, unseen: LabelRequest, config: Config, restart: bool
 ) -> bool:
     """Whether no scene failed. One that cannot be labelled is left out of the training."""
-    # Before Ray, since PyTorch cannot load while a second node on the driver's machine is
-    # replacing the job's working directory.
-    import torch  # noqa: F401
-
     from bound3d_ray.cluster.session import ray_session
 
     scans = find_scans(absolute(unseen.scans), config.scans, spread_over(config.cluster))

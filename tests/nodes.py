@@ -64,11 +64,16 @@ class Nodes:
             step.write(GATED)
         (self.folder / "started").touch()
         self._upload, self._jobs_folder = ["--working-dir", "."], "jobs"
+        self._temporary = None
 
     def install_code(self):
         """For nodes with one temporary folder, where each would replace the others' upload."""
         self._environment["PYTHONPATH"] = str(self._code)
         self._upload, self._jobs_folder = [], self._code / "jobs"
+
+    def share_temporary_folder(self):
+        """As `ray start` does by default."""
+        self._temporary = self.folder / self._head_address
 
     def start(self, workers=0):
         ports = f"--port={self.port}", f"--dashboard-port={self._jobs.rpartition(':')[2]}"
@@ -97,7 +102,7 @@ class Nodes:
             *ANY_PORTS,
             *options,
         ]
-        command += [f"--temp-dir={home}", "--object-store-memory=200000000"]
+        command += [f"--temp-dir={self._temporary or home}", "--object-store-memory=200000000"]
         with open(home / "printed", "w") as printed:
             self.running[address] = psutil.Popen(
                 command, env=self._environment | own, cwd=home, stdout=printed

@@ -96,16 +96,6 @@ def test_scenes_that_share_a_task_keep_their_own_outcomes(cluster, monkeypatch):
     assert outcomes == {f"s{number}": 10 * number for number in (0, 2, 3, 4, 5, 7)}
 
 
-def test_a_driver_goes_on_in_a_folder_that_was_replaced(cluster, tmp_path, monkeypatch):
-    (folder := tmp_path / "upload").mkdir()
-    monkeypatch.chdir(folder)
-    monkeypatch.setenv("PWD", str(folder))
-    folder.rmdir()
-    folder.mkdir()
-    assert list(Cluster(ClusterSettings()).run([], 0)) == []
-    assert os.getcwd() == str(folder)
-
-
 def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(
     generated, clean, tmp_path
 ):

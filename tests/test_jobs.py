@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
@@ -14,11 +15,22 @@ from bound3d_ray.config import load_config
 from bound3d_ray.store.files import list_files, read_bytes
 from tests.commands import bound3d, label_arguments, table
 from tests.minio import add_copies, wait_for
-from tests.nodes import ROOT, ended
+from tests.nodes import ROOT, Nodes, ended
 from tests.watched import kill
 
 COPIES = [f"copy{number}" for number in range(8)]
 ORIGINALS = ["filmed", "plain", "site/deep"]
+PROBE = """
+import os, time
+from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.config import ClusterSettings
+first = os.open(".", os.O_RDONLY)
+with ray_session(ClusterSettings()):
+    print("replaced:", not os.path.samestat(os.stat(first), os.stat(".")))
+    for _ in range(200):
+        os.stat("bound3d_ray/cluster/train.py")
+        time.sleep(0.01)
+"""
 
 
 @pytest.fixture
@@ -110,3 +122,11 @@ def test_a_search_runs_as_a_job(nodes, bucket, s3):
     assert (ran.status, "Trials: 3 finished" in ran.out) == (0, True), ran.out
     assert load_config(f"{bucket}/out/tune/best.yaml").fill.reach == 3
     assert read_bytes(f"{bucket}/out/tune/trials.png").startswith(b"\x89PNG")
+
+
+def test_a_job_outlasts_a_node_that_unpacks_its_code_over_it(s3_environment):
+    with closing(Nodes()) as nodes:
+        nodes.share_temporary_folder()
+        (nodes.folder / "code/jobs/probe.py").write_text(PROBE)
+        ran = ended(nodes.start(workers=1).submit("probe"))
+    assert (ran.status, "replaced: True" in ran.out) == (0, True), ran.out

@@ -11,7 +11,6 @@ import ray
 from bound3d_ray.cluster import growth
 from bound3d_ray.cluster.growth import Node
 from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS, Flow, Outcome, run_flows
-from bound3d_ray.cluster.session import reenter_working_directory
 from bound3d_ray.config import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError, UsageError
 from bound3d_ray.formats.scans import Scan
@@ -107,11 +106,7 @@ class Cluster:
                     fence.check()
             return capacity
 
-        def outcomes() -> Iterator[Outcome]:
-            yield from run_flows(flows, watch)
-            reenter_working_directory()
-
-        return outcomes()
+        return run_flows(flows, watch)
 
     def _check_not_stranded(self) -> None:
         fits = self.hosts(gpus=False) and self._largest(False) >= self._most_memory

@@ -1,13 +1,15 @@
 """Joins a Ray cluster, or starts a private one that talks to nothing but this machine."""
 
+import importlib
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from unittest import mock
 
 import ray
 from ray._private import node, ray_constants, services
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bound3d_ray.config import ClusterSettings
 from bound3d_ray.errors import UsageError
@@ -28,10 +30,12 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
         return
     os.environ.setdefault("RAY_COLOR_PREFIX", "0")  # Ray's own lines go to job logs too
     if address := settings.address or os.environ.get("RAY_ADDRESS"):
+        folder = os.getcwd()
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, ValueError) as error:
             raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from error
+        _await_neighbours(folder)
     else:
         _start_embedded(settings.cpus)
     try:
@@ -40,13 +44,24 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
         ray.shutdown()
 
 
-def reenter_working_directory() -> None:
-    """A second node on a job's machine replaces the uploaded folder soon after the job joins."""
-    try:
-        os.getcwd()
-    except FileNotFoundError:
-        with suppress(FileNotFoundError):
-            os.chdir(os.environ.get("PWD", ""))
+def _await_neighbours(folder: str) -> None:
+    """A second node on a job's machine deletes and unpacks again the folder that the job runs in.
+
+    It does so as the job joins, and nothing can be imported meanwhile.
+    """
+    context = ray.get_runtime_context()
+    hosts = {node["NodeID"]: node["NodeManagerHostname"] for node in ray.nodes() if node["Alive"]}
+    own = hosts.pop(context.get_node_id(), None)
+    nothing = ray.remote(num_cpus=0)(lambda: None)
+    tasks = [
+        nothing.options(scheduling_strategy=NodeAffinitySchedulingStrategy(other, False)).remote()
+        for other, host in hosts.items()
+        if host == own and context.runtime_env.get("working_dir")
+    ]
+    if tasks:
+        ray.wait(tasks, num_returns=len(tasks))
+        os.chdir(folder)
+        importlib.invalidate_caches()
 
 
 def _start_embedded(cpus: int | None) -> None:

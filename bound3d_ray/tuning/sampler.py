@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch  # noqa: F401  # Optuna would load it in mid-run, when a job may have no working directory
 from optuna.samplers import GPSampler
 
 from bound3d_ray.tuning.space import Values
