@@ -25,7 +25,7 @@ from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.s3 import Buckets
 from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.room import Room
-from tests.minio import client_environment, wait_for
+from tests.minio import use_only_own_server, wait_for
 
 SCENES = int(os.environ.get("SCENES", 1_000_000))
 ROOT = "s3://million"
@@ -80,9 +80,7 @@ def is_open(port):
 
 
 def main():
-    for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_ADDRESS"))]:
-        del os.environ[name]
-    os.environ |= client_environment()
+    use_only_own_server()
     port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as written:
         write_room(scratch, "room", Room(1), views=0)

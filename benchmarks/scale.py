@@ -33,7 +33,7 @@ from bound3d_ray.synthetic.building import sample_building
 from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room
-from tests.minio import Minio, client_environment
+from tests.minio import Minio, use_only_own_server
 
 SCENES = int(os.environ.get("SCENES", 10_000))  # the small run has a tenth
 FRAMES, KEYFRAMES = SCENES // 2, min(SCENES // 20, 150)
@@ -169,9 +169,7 @@ def rates(minio, scratch):
 
 
 def main():
-    for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_ADDRESS"))]:
-        del os.environ[name]
-    os.environ |= client_environment()
+    use_only_own_server()
     with tempfile.TemporaryDirectory() as scratch, closing(Minio(scratch).start()) as minio:
         buckets().mkdir(ROOT)
         for part in scenes, rates, frames:

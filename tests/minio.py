@@ -30,6 +30,13 @@ def client_environment():
     }
 
 
+def use_only_own_server():
+    """Keeps a benchmark from the developer's own bucket and cluster."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_ADDRESS"))]:
+        del os.environ[name]
+    os.environ |= client_environment()
+
+
 def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (met := condition()):

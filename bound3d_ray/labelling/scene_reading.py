@@ -11,7 +11,13 @@ from bound3d_ray.labelling.jobs import DrawnClicks, Run, SceneJob, Stopwatch
 from bound3d_ray.labelling.placement import PlacedClicks
 from bound3d_ray.labelling.scan_loading import ScanLoader
 from bound3d_ray.labelling.scene_clicks import place_on_scan
-from bound3d_ray.labelling.view_steps import EdgeBatch, ViewPlan, boundary_key, find_batch_edges
+from bound3d_ray.labelling.view_steps import (
+    EdgeBatch,
+    ViewPlan,
+    boundary_key,
+    find_batch_edges,
+    plan_views,
+)
 from bound3d_ray.scene import Cloud
 from bound3d_ray.store.label_store import SceneRecord
 
@@ -59,3 +65,10 @@ def read_scene(
     return ReadScene(
         record, loaded.cloud, not scan.clouds, loaded.nodes, edges, key, boundaries, clicks, spreads
     )
+
+
+def read_here(job: SceneJob, run: Run, views_per_batch: int) -> ReadScene:
+    """With the views' edges found in this process."""
+    views = plan_views(job, run) if job.scan.frame_files else None
+    parts = views.batches(views_per_batch) if views else []
+    return read_scene(job, run, views, [find_batch_edges(p, run.settings.views) for p in parts])

@@ -15,8 +15,7 @@ from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.geometry.graph import Graph, connect
 from bound3d_ray.labelling.jobs import Run, SceneJob
-from bound3d_ray.labelling.scene_reading import ReadScene, read_scene
-from bound3d_ray.labelling.view_steps import find_batch_edges, plan_views
+from bound3d_ray.labelling.scene_reading import ReadScene, read_here
 from bound3d_ray.metrics import score
 from bound3d_ray.propagation.ledger import ArrivalLedger
 from bound3d_ray.propagation.rounds import propagate
@@ -99,9 +98,7 @@ def score_counts(counts: Iterable[Ints], classes: list[str]) -> Score:
 
 
 def _read(job: SceneJob, run: Run) -> ReadScene:
-    views = plan_views(job, run) if job.scan.frame_files else None
-    parts = views.batches(run.settings.views.max_keyframes) if views else []
-    return read_scene(job, run, views, [find_batch_edges(p, run.settings.views) for p in parts])
+    return read_here(job, run, run.settings.views.max_keyframes)
 
 
 def _surface(scene: ReadScene, settings: Settings) -> tuple[Graph, Boundaries]:
