@@ -69,22 +69,45 @@ class Config(LearningSettings):
     parts: PartSettings = PartSettings()
 
 
+@dataclass(frozen=True)
+class Choices:
+    """The settings that the user gave: by key, the value and where it was written."""
+
+    given: Mapping[str, tuple[Any, str]]
+
+    @classmethod
+    def read(cls, *paths: str | None, overrides: Sequence[str] | None = None) -> "Choices":
+        """A later file wins over an earlier one, and `overrides` over all."""
+        given: dict[str, tuple[Any, str]] = {}
+        for path in filter(None, paths):
+            if not isinstance(values := _parse(read_text(absolute(path)), path), dict | None):
+                raise UsageError(f"{path}: a config must be a mapping of settings")
+            given |= {key: (value, path) for key, value in flatten(values or {})}
+        for override in overrides or ():
+            key, equals, text = override.partition("=")
+            if not equals:
+                raise UsageError(f"--set {override}: write it as key=value")
+            parsed = {key.strip(): _parse(text, f"--set {override}")}
+            given |= {key: (value, "--set") for key, value in flatten(parsed)}
+        return cls(given)
+
+    def over(self, base: Mapping[str, Any] | None = None) -> Config:
+        """They win over `base`, which an earlier step stored, and that over the defaults."""
+        stored = {key: (value, "the stored settings") for key, value in flatten(base or {})}
+        return _validated(stored | dict(self.given))
+
+    def names_in(self, section: str) -> frozenset[str]:
+        keys = (key.partition(".") for key in self.given)
+        return frozenset(name for first, _, name in keys if first == section)
+
+
 def load_config(
     path: str | None, overrides: Sequence[str] = (), base: Mapping[str, Any] | None = None
 ) -> Config:
-    """`overrides` win over the file, and the file over `base`, which an earlier step stored."""
-    values = _parse(read_text(absolute(path)), path) if path else None
-    if not isinstance(values, dict | None):
-        raise UsageError(f"{path}: a config must be a mapping of settings")
-    chosen = {key: (value, "the stored settings") for key, value in flatten(base or {})}
-    chosen |= {key: (value, str(path)) for key, value in flatten(values or {})}
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        if not equals:
-            raise UsageError(f"--set {override}: write it as key=value")
-        parsed = {key.strip(): _parse(text, f"--set {override}")}
-        chosen |= {key: (value, "--set") for key, value in flatten(parsed)}
+    return Choices.read(path, overrides=overrides).over(base)
 
+
+def _validated(chosen: Mapping[str, tuple[Any, str]]) -> Config:
     known = dict(flatten(asdict(Config())))
     sections = {key.partition(".")[0] for key in known if "." in key}
     nested: dict[str, Any] = {}
@@ -116,11 +139,6 @@ def check_known(key: str, known: Collection[str], source: str) -> None:
         same_name = [other for other in known if other.endswith(f".{key}")]
         nearest = (same_name or difflib.get_close_matches(key, known, 1, 0))[0]
         raise UsageError(f"{source}: unknown setting {key!r}; did you mean {nearest!r}?")
-
-
-def load_layered(path: str, on_top: str | None, overrides: Sequence[str]) -> Config:
-    """For a command that takes a config as its argument, and `--config` besides."""
-    return load_config(on_top or path, overrides, asdict(load_config(path)) if on_top else None)
 
 
 def part_of(config: Settings, kind: type[Part]) -> Part:

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from bound3d_ray.arrays import Ints
-from bound3d_ray.config import load_config
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import SceneNames, scan_at
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth, read_truth
+from bound3d_ray.labelling.remembered import last_reading
+from bound3d_ray.labelling.same_scan import check_rows
 from bound3d_ray.metrics import Scores, confusions, score
 from bound3d_ray.scene import Axes
 from bound3d_ray.settings import ScanSettings
-from bound3d_ray.store.files import absolute, concurrently, list_files
+from bound3d_ray.store.files import absolute, concurrently
 from bound3d_ray.store.label_store import LabelStore
 
 _THREADS = 4
@@ -33,8 +34,7 @@ class Evaluation:
 
 def stored_reading(out: str) -> dict[str, Any]:
     """The `scans` settings that the results were made with, as the base of a config."""
-    path = f"{absolute(out)}/config.yaml"
-    return {"scans": asdict(load_config(path).scans)} if list_files(path) else {}
+    return {"scans": asdict(last_reading(out))}
 
 
 def truth_classes(
@@ -65,7 +65,7 @@ def evaluate(
     given = find_truth(absolute(truth), settings) if isinstance(truth, str) else truth or {}
     known = SceneNames(labels.keys() | given.keys())
     chosen = list(labels) if scenes is None else known.choose(scenes, scene_list)
-    records = store.records(chosen)
+    _, recorded, records = store.inventory(scenes=chosen)
 
     def find(scene: str) -> TruthSource | str:
         try:
@@ -83,9 +83,13 @@ def evaluate(
 
     def count(scene: str) -> Ints | str:
         try:
-            coord, label = read_labels(store.path("labels", scene), classes)
+            coord, label = read_labels(path := store.path("labels", scene), classes)
+            if scene in recorded and scene not in records:
+                return f"{path}: damaged, or changed since it was written; label it again"
             if isinstance(source := found[scene], str):
                 return source
+            if scene in records:
+                check_rows(records[scene], coord, source, settings)
             segment = read_truth(source, len(label), classes).segment
         except InputError as error:
             return str(error)

@@ -1,7 +1,7 @@
 """The records that readers, the method and the store share. See docs/inputs.md for the axes."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,9 +25,20 @@ def checked_cloud(coord: ArrayLike, colour: ArrayLike | None) -> Cloud:
     points, rgb = np.asarray(coord), None if colour is None else np.asarray(colour)
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"coord must have the shape (N, 3), not {points.shape}")
-    if rgb is not None and (rgb.shape != points.shape or rgb.dtype != np.uint8):
-        raise InputError(f"colour must be uint8 of the shape {points.shape}")
-    return Cloud(points.astype(np.result_type(points, np.float32), copy=False), rgb)
+    if rgb is not None and rgb.shape != points.shape:
+        raise InputError(f"colour must have the shape {points.shape}, not {rgb.shape}")
+    precision = np.result_type(points, np.float32)
+    return Cloud(points.astype(precision, copy=False), None if rgb is None else as_bytes(rgb))
+
+
+def as_bytes(colour: NDArray[Any]) -> Bytes:
+    """Takes 0 to 255, or floats from 0 to 1 as Open3D has them. A few highlights may pass 1."""
+    if colour.dtype == np.uint8:
+        return colour
+    if colour.dtype.kind not in "iuf" or not ((colour > -0.5) & (colour < 255.5)).all():
+        raise InputError("colour must lie between 0 and 1, or between 0 and 255")
+    is_fraction = colour.dtype.kind == "f" and colour.max(initial=0) < 2
+    return np.rint(colour * (255 if is_fraction else 1)).clip(0, 255).astype(np.uint8)
 
 
 class Axes(NamedTuple):

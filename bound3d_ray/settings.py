@@ -1,6 +1,6 @@
 """The method's settings, as plain dataclasses. `config.py` validates them at the edge."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar
 
 Value = TypeVar("Value")
@@ -42,6 +42,11 @@ class ScanSettings:
     first_label: int | None = setting(
         None, "A field's value for the first class; by default 0, and 1 in LAS", ge=0, le=65535
     )
+
+    def unusual(self) -> dict[str, Any]:
+        """Those that are not the defaults."""
+        values = ((entry, getattr(self, entry.name)) for entry in fields(self))
+        return {entry.name: value for entry, value in values if value != entry.default}
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,12 @@ from bound3d_ray.formats.scans import choose_among, find_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.labelling.budgets import parse_budget
 from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.labelling.remembered import last_reading
+from bound3d_ray.labelling.store_update import Rerun
 from bound3d_ray.labelling.summary import Summary, conclude
 from bound3d_ray.report import terminal
 from bound3d_ray.store.files import absolute, is_remote
+from bound3d_ray.store.label_store import LabelStore
 
 Annotated = Mapping[str, TruthSource]
 
@@ -31,7 +34,10 @@ def label(request: LabelRequest, config: Config, truth: Annotated | None = None)
     """`truth` is what to score against, for a caller that has listed it."""
     if request.truth and truth is None:
         truth = find_truth(absolute(request.truth), config.scans)
-    if request.truth and not request.classes and not classes_of((truth or {}).values()):
+    is_listed = request.classes or (LabelStore(request.out).description() or {}).get(
+        "classes_listed"
+    )
+    if request.truth and not is_listed and not classes_of((truth or {}).values()):
         raise UsageError("--truth needs --classes, to name the indices in the ground truth")
     plan = plan_labelling(
         request, config, truth if request.truth else None, spread_over(config.cluster)
@@ -59,11 +65,13 @@ def train(labels: str, out: str, scenes: list[str], config: Config, restart: boo
     return summary
 
 
-def predict(run: str, scans: str, out: str, scenes: str | None, config: Config) -> Summary:
+def predict(
+    run: str, scans: str, out: str, scenes: str | None, config: Config, rerun: Rerun
+) -> Summary:
     from bound3d_ray.cluster.predict import run_prediction
     from bound3d_ray.learning.prediction import plan_prediction
 
-    plan = plan_prediction(run, scans, out, scenes, config, spread_over(config.cluster))
+    plan = plan_prediction(run, scans, out, scenes, config, spread_over(config.cluster), rerun)
     with terminal.scene_progress(len(plan.jobs), "Predicting") as on_scene:
         summary = run_prediction(plan, config, on_scene)
     terminal.print_summary(summary, plan.run.store.root)
@@ -76,7 +84,9 @@ def data_request(data: DataSettings) -> LabelRequest:
         _joined(data.root, data.scans),
         data.clicks if parse_budget(data.clicks) else _joined(data.root, data.clicks),
         f"{data.out}/label",
-        *(below_root(data, path) for path in (data.classes, data.train_scenes, data.truth)),
+        below_root(data, data.classes),
+        below_root(data, data.train_scenes),
+        below_root(data, data.truth),
     )
 
 
@@ -84,8 +94,8 @@ def below_root(data: DataSettings, path: str | None) -> str | None:
     return path and _joined(data.root, path)
 
 
-def run_all(config: Config, restart: bool) -> bool:
-    data, request = config.data, data_request(config.data)
+def run_all(config: Config, restart: bool, rerun: Rerun) -> bool:
+    data, request = config.data, replace(data_request(config.data), rerun=rerun)
     scenes = below_root(data, data.predict_scenes)
     unseen = replace(request, out=f"{data.out}/predict", scenes=scenes)
     return label_train_predict(request, f"{data.out}/train", unseen, config, restart)
@@ -110,7 +120,7 @@ def label_train_predict(
         summary = train(clicked.out, run, labelled.scenes, config, restart)
         trained = _score(summary, replace(clicked, out=run), annotated)
         terminal.say("")
-        summary = predict(run, unseen.scans, unseen.out, unseen.scenes, config)
+        summary = predict(run, unseen.scans, unseen.out, unseen.scenes, config, unseen.rerun)
     return _score(summary, unseen, annotated).complete and trained.complete and labelled.complete
 
 
@@ -119,7 +129,9 @@ def _score(summary: Summary, request: LabelRequest, annotated: Annotated) -> Don
     if scored := [scene for scene in scenes if scene in annotated]:
         from bound3d_ray.evaluation import evaluate
 
-        result = evaluate(request.out, annotated, request.classes, scored)
+        result = evaluate(
+            request.out, annotated, request.classes, scored, last_reading(request.out)
+        )
         terminal.print_evaluation(result)
         failed |= bool(result.failures)
     return Done(scenes, not failed)

@@ -20,7 +20,7 @@ def read(job, run):
 def label_here(*arguments, **more):
     """The records by scene. A failure is raised."""
     planned = plan(*arguments, **more)
-    for failure in planned.failed.values():
+    for failure in planned.update.failed.values():
         raise InputError(failure.cause)
     run, records = planned.run, {}
     for job in planned.jobs:

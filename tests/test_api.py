@@ -177,3 +177,26 @@ def test_the_method_imports_no_platform():
     method = "bound3d_ray.api, bound3d_ray.training.learner, bound3d_ray.training.inference"
     code = f"import sys, {method}; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_a_class_list_fixes_the_indices(prepared, scan):
+    points, classes = clicks_on(scan[1])
+    expected = as_truth(prepared.label(points, classes))
+    numbers = scan[1].segment[points]
+    for given_as in (classes, numbers):
+        listed = prepared.label(points, given_as, class_list=CLASSES)
+        assert listed.classes == list(CLASSES)
+        np.testing.assert_array_equal(listed.label, expected)
+    by_id = prepared.label(points, numbers + 8, class_list=range(8, 40))
+    assert by_id.classes[:2] == [8, 9]
+    assert (by_id.label == expected).mean() > 0.999  # only ties go by the classes' order
+    with pytest.raises(InputError, match="'piano' is not in class_list"):
+        prepared.label([0], ["piano"], CLASSES)
+
+
+def test_colours_from_0_to_1_are_the_same_colours(prepared, scan):
+    (coord, colour), clicks = scan[0], clicks_on(scan[1])
+    fractions = PreparedCloud(coord, colour / 255).label(*clicks)
+    np.testing.assert_array_equal(fractions.confidence, prepared.label(*clicks).confidence)
+    with pytest.raises(InputError, match="between 0 and 1"):
+        PreparedCloud(coord, colour / 127.5 - 1)

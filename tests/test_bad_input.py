@@ -80,8 +80,8 @@ def test_unusable_clicks_are_left_out_by_line(rooms):
     rows = {
         ",,,1,,,,wall": None,
         "2,2,1.6,,,,,wall": "no point of the scan lies within 0.1 m",
-        ",,,7,,,,wall": "door and wall share one point",
-        ",,,7,,,,door": "door and wall share one point",
+        ",,,7,,,,wall": None,
+        ",,,7,,,,door": None,
         ",,,-1,,,,door": "the scan's points are numbered 0 to",
         ",,,8,,,,": "it has no label",
         ",,,,1,5,5,door": "the pixel has no depth",
@@ -89,10 +89,13 @@ def test_unusable_clicks_are_left_out_by_line(rooms):
         ",,,,2,5,5,door": "view 2 has lost its pose",
         ",,,,77,5,5,door": "there is no single view '77'",
     }
-    (rooms / "clicks/filmed.csv").write_text("\n".join(["x,y,z,index,view,u,v,label", *rows]))
+    good = [f",,,{point},,,,wall" for point in range(20, 30)]
+    lines = ["x,y,z,index,view,u,v,label", *rows, *good]
+    (rooms / "clicks/filmed.csv").write_text("\n".join(lines))
     ran = label(rooms)
     assert ran.status == 0
-    assert record(rooms / "out", "filmed")["clicks"] == 1
+    assert record(rooms / "out", "filmed")["clicks"] == 11
+    assert "filmed.csv, line 4, 5: 2 clicks left out: door and wall share one point" in ran.out
     for line, cause in enumerate(rows.values(), 2):
         assert (f"filmed.csv, line {line}: click left out: {cause}" in ran.out) == bool(cause)
 
@@ -136,3 +139,12 @@ def test_truth_of_another_length_fails_its_scene_in_evaluate(rooms, clean):
     assert ran.status == 1
     assert "segment.npy: 5 rows for a scan of" in ran.err
     assert "2 scene(s)" in ran.out
+
+
+def test_one_cause_is_printed_once(rooms):
+    for scene in ("plain", "site/deep"):
+        (rooms / f"clicks/{scene}.csv").unlink()
+    ran = label(rooms)
+    assert ran.err.count("no such click file") == 1
+    assert "The same in 1 more scene(s): site/deep" in ran.err
+    assert list(summary(rooms / "out")["failures"]) == ["plain", "site/deep"]

@@ -106,6 +106,14 @@ def test_files_for_each_class_are_carried_over_and_left_alone(book, tmp_path):
     assert contents(tmp_path / "clicks/room") == files
 
 
+def test_a_carried_click_stays_removed_until_its_own_file_changes(book, tmp_path):
+    clicks = book({"clicks/room/wall.txt": "0,0,0\n", "clicks/room/door.txt": "1,0,0\n"})
+    clicks.remove("room", clicks.clicks("room").clicks[0])
+    assert [click[0] for click in as_label_reads(tmp_path)] == ["wall"]
+    with pytest.raises(InputError, match="two click files"):
+        book({"clicks/room/sofa.txt": "2,0,0\n"}).clicks("room")
+
+
 @pytest.mark.parametrize(
     "before", ["x,y,z,label\n0,oops,0,wall\n", "my shopping list\n", 'x,y,z,label\n0,0,0,"wall\n']
 )

@@ -26,7 +26,7 @@ def placed(tmp_path):
             more = {"classes": put(tmp_path / "classes.txt", more["classes"])}
         source = clicks if field else tmp_path / clicks
         planned = plan(tmp_path / "scans", source, tmp_path / "out", *overrides, **more)
-        for failure in planned.failed.values():
+        for failure in planned.update.failed.values():
             raise InputError(failure.cause)
         scene = read(*planned.jobs, planned.run)
         points, labels, classes = scene.clicks
@@ -49,6 +49,7 @@ def placed(tmp_path):
             "shower curtain.txt": SIXTH,
             "README.txt": "By class.\n",
         },
+        {"room.txt": f"wall,{FIRST}", "room.csv": f"{FIRST},wall\n{SIXTH},shower curtain\n"},
         {"room.txt": "Notes", "room.csv": f"x,y,z,label\n{FIRST},wall\n{SIXTH},shower curtain\n"},
     ],
 )
@@ -80,6 +81,15 @@ def test_a_pick_that_is_left_out_is_named_by_its_own_file_and_line(placed):
         ),
         ({"room.txt": f"wall,{FIRST}\nwall,1.5,2\n"}, "line 2: not x,y,z"),
         ({"room.txt": "wall,1.0,1.0,0.5\n"}, "global shift"),
+        (
+            {"room.txt": f"wall,{FIRST}\nwall,500009,9,9\nwall,500008,9,9\n"},
+            r"2 of its 3 clicks cannot be used \(line 2, 3: 2 clicks left out: no point.*its units",
+        ),
+        (
+            {"room.csv": f"{FIRST},wall", "room.txt": f"door,{SIXTH}"},
+            "room.csv and .*room.txt: two",
+        ),
+        ({"room.csv": f"{FIRST},wall", "room/door.txt": SIXTH}, "room.csv and .*room: two click"),
         ({"room.csv": "view,u,v,kind\n3,10,20,wall\n"}, "no header line"),
     ],
 )

@@ -1,5 +1,6 @@
 """Exports, read back by other code than that which wrote them."""
 
+import shutil
 import struct
 
 import laspy
@@ -121,7 +122,7 @@ def test_an_old_point_format_makes_room_for_many_classes(root, tmp_path):
 
 def test_pointcepts_folders_are_near_the_origin_with_normals(root, tmp_path, source):
     export(root, tmp_path, "--format", "pointcept")
-    own = {path.stem: np.load(path) for path in (tmp_path / "site/scene0001_00").iterdir()}
+    own = {path.stem: np.load(path) for path in tmp_path.glob("site/scene0001_00/*.npy")}
     assert own["coord"].dtype == np.float32
     np.testing.assert_allclose(
         (own["coord"] + own["origin"])[:-1], source[0].coord[:-1], atol=1e-5, rtol=0
@@ -129,7 +130,31 @@ def test_pointcepts_folders_are_near_the_origin_with_normals(root, tmp_path, sou
     np.testing.assert_array_equal(own["color"], source[0].colour)
     np.testing.assert_array_equal(own["segment"], indices(root, "site/scene0001_00"))
     assert np.median(own["normal"][source[1].segment == 0, 2]) > 0.99  # the floor's
-    assert (tmp_path / "classes.txt").read_text().split() == CLASSES
+    assert (tmp_path / "laser/classes.txt").read_text().split() == CLASSES
+    assert all(path.is_dir() for path in tmp_path.glob("[!.]*"))  # as Pointcept lists its scenes
+
+
+def test_an_earlier_releases_list_leaves_pointcepts_folders(root, tmp_path):
+    put(tmp_path / "old/coord.npy", "")
+    put(tmp_path / "classes.txt", "sofa\nwall\n")
+    put(tmp_path / ".bound3d-export.json", '["classes.txt", "old/coord.npy"]')
+    export(root, tmp_path, "--format", "pointcept")
+    assert not (tmp_path / "classes.txt").exists()
+    for scene in ("old", "laser"):
+        listed = (tmp_path / scene / "classes.txt").read_text().split()
+        assert listed == ["sofa", "wall", "chair", "floor", "desk"]
+
+
+def test_an_index_keeps_its_meaning_when_classes_are_added(root, tmp_path):
+    clicks = (root / "clicks/laser.csv").read_text()
+    for scene, text in (("a", clicks), ("b", clicks.replace("floor", "carpet"))):
+        scan = shutil.copy(root / "scans/laser.las", tmp_path / f"{scene}.las")
+        label_here(scan, put(tmp_path / f"{scene}.csv", text), tmp_path / "out")
+        export(tmp_path, tmp_path / "ply", "--scenes", put(tmp_path / "scenes.txt", scene))
+    classes = np.array([*(tmp_path / "ply/classes.txt").read_text().split(), None])
+    for scene in "ab":
+        index = PlyData.read(tmp_path / f"ply/{scene}.ply")["vertex"]["scalar_label"].astype(int)
+        np.testing.assert_array_equal(classes[index], names(tmp_path / "out", scene))
 
 
 def test_a_submission_has_nyu40_ids_and_nothing_else(root, tmp_path):

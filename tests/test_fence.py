@@ -33,8 +33,8 @@ def opened(root):
 
 def write(store, run):
     """All runs' labels are of one size, so that nothing but the fence tells them apart."""
-    store.write_labels("room", run.encode(), run.encode())
-    store.write_record(SceneRecord("room", run, "", 0, 0, [], labels_bytes=len(run)))
+    record = SceneRecord("room", run, "", 0, 0, [])
+    store.write_record(store.write_labels(record, run.encode(), run.encode()))
 
 
 def label(root, run):
@@ -110,5 +110,5 @@ def test_a_record_without_labels_cannot_vouch_for_the_next_ones(root):
     store = opened(root)
     files.remove(store.path("labels", "room"))
     assert store.records(["room"]) == {}
-    store.write_labels("room", b"new", None)
+    store.write_labels(SceneRecord("room", "new", "", 0, 0, []), b"new", None)
     assert LabelStore(root).records(["room"]) == {}

@@ -165,6 +165,7 @@ def test_the_budget_all_gives_the_truth(rooms):
     ran = label(rooms, "--truth", rooms / "truth", clicks="all")
     assert "coverage 100.0, purity 100.0, mIoU 100.0, spill 0.0" in ran.out
     np.testing.assert_array_equal(names(rooms / "out", "plain"), truth_names(rooms, "plain"))
+    assert (summary(rooms / "out")["estimated_purity"], "Estimated" in ran.out) == (None, False)
 
 
 def test_a_budget_draws_from_the_scans_own_labels(rooms):

@@ -1,6 +1,7 @@
 """A second run redoes what changed, and only that."""
 
 import os
+import shutil
 
 import pytest
 
@@ -10,7 +11,7 @@ from bound3d_ray.errors import InputError, RunStoppedError
 from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore
-from tests.commands import contents, label, record, summary, table
+from tests.commands import bound3d, contents, label, record, summary, table
 
 
 @pytest.fixture
@@ -72,15 +73,31 @@ def test_lost_or_damaged_results_are_made_again(rooms, out, clean):
     assert table(out, "plain") == table(clean, "plain")
 
 
-def test_a_scene_that_now_fails_keeps_its_earlier_labels(rooms, out, clean):
-    (rooms / "scans/plain.ply").write_bytes(b"ply")
-    assert "an earlier run's labels are kept" in label(rooms).err
+def overwrite_in_place(path):
+    """Keeps the size and the time, as a faulty disk or a careless copy would."""
+    before, data = path.stat(), bytearray(path.read_bytes())
+    data[2000:2004] = b"junk"
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_damaged_label_file_of_the_same_size_is_named_and_made_again(rooms, out, clean):
+    overwrite_in_place(out / "labels/plain.parquet")
+    for command in (("evaluate", "--truth", rooms / "truth"), ("export", "--out", rooms / "ply")):
+        ran = bound3d(command[0], out, *command[1:])
+        assert (ran.status, "plain.parquet: damaged" in ran.err) == (1, True)
+    assert redone(rooms) == {"plain": False}
     assert table(out, "plain") == table(clean, "plain")
+
+
+def test_a_copy_of_the_results_is_reused(rooms, out):
+    shutil.copytree(out, rooms / "copy", copy_function=shutil.copyfile)
+    assert "0 labelled, 3 reused" in label(rooms, out=rooms / "copy").out
 
 
 def test_no_record_vouches_for_labels_written_just_before_a_crash(out):
     store, size = LabelStore(str(out)), (out / "labels/plain.parquet").stat().st_size
-    store.write_labels("plain", bytes(size), None)
+    store.write_labels(store.record("plain"), bytes(size), None)
     assert list(store.records(["plain", "filmed"])) == ["filmed"]
 
 

@@ -157,7 +157,7 @@ def test_a_training_that_falls_behind_stops_and_frees_both_cpus(rooms, tmp_path)
     search = {"trials": 4, "stages": 2, "validation_scenes": "held.txt"}
     file = write_search(tmp_path, rooms, start, space={"loss.click": [0, 1, 2, 0.3]}, **search)
     store = SearchStore(f"{tmp_path}/tune")
-    store.describe(Config(), {})
+    store.describe_search(Config(), {})
     for n in range(3):
         store.write_trial(Trial(n, {"loss.click": n}, {}, "finished", [Score(99, 100, 99)] * 2))
     ran = bound3d("tune", file)

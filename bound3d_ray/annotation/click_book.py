@@ -10,7 +10,16 @@ from bound3d_ray.formats.click_table import Click, Row
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.scans import Scan, SceneNames
 from bound3d_ray.labelling.budgets import parse_budget
-from bound3d_ray.labelling.click_files import ClassFiles, Located, OwnFile, TableRows, read_clicks
+from bound3d_ray.labelling.click_files import (
+    ClassFiles,
+    Located,
+    OwnFile,
+    SeveralFiles,
+    TableRows,
+    other_clicks,
+    read_clicks,
+    replacement_line,
+)
 from bound3d_ray.labelling.click_sources import ClickSource
 from bound3d_ray.labelling.jobs import Failure, GivenClicks
 from bound3d_ray.store.files import absolute, concurrently, list_files
@@ -50,8 +59,9 @@ class ClickBook:
             self._located = ClickSource(names, classes).locate(self._root, scans, None)
 
     def path(self, scene: str) -> str:
-        if isinstance(own := self._located.get(scene), OwnFile):
-            return own.file.path
+        found = self._located.get(scene)
+        if isinstance(found := found.first if isinstance(found, SeveralFiles) else found, OwnFile):
+            return found.file.path
         return self._root if self._is_table else f"{self._root}/{scene}.csv"
 
     def clicked_classes(self) -> set[str]:
@@ -62,6 +72,9 @@ class ClickBook:
     def clicks(self, scene: str) -> GivenClicks:
         """What `label` would read now."""
         sheet = self._read(scene)
+        several = self._located.get(scene)
+        if isinstance(several, SeveralFiles) and isinstance(found := read_clicks(several), Failure):
+            raise InputError(found.cause)
         return self._in(sheet, [scene])[scene] if sheet.data else self._elsewhere(scene)
 
     def add(self, clicks: Mapping[str, Sequence[Click]]) -> int:
@@ -122,10 +135,16 @@ class ClickBook:
         return found if isinstance(found, GivenClicks) else GivenClicks(self.path(scene), [])
 
     def _editable(self, scene: str) -> tuple[Sheet, Sheet]:
-        """The file, and the same with the clicks of any files for each class, which it hides."""
-        sheet = self._read(scene)
-        carried = [] if sheet.data else [(scene, own) for own in self._elsewhere(scene).clicks]
-        return sheet, sheet.with_clicks(carried, False) if carried else sheet
+        """The file, and the same as a replacement for the scene's other files."""
+        sheet, found = self._read(scene), self._located.get(scene)
+        if isinstance(found, SeveralFiles):
+            self.clicks(scene)  # which checks that they add nothing
+            others = [click for clicks in other_clicks(found).values() for click in clicks]
+            return sheet, sheet.titled(replacement_line(others)) if others else sheet
+        if sheet.data or not (carried := self._elsewhere(scene).clicks):
+            return sheet, sheet
+        joined = sheet.with_clicks([(scene, click) for click in carried], False)
+        return sheet, joined.titled(replacement_line(carried))
 
     def _in(self, sheet: Sheet, scenes: list[str]) -> dict[str, GivenClicks]:
         rows = {scene: list[Row]() for scene in scenes}

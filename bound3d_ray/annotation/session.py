@@ -24,7 +24,7 @@ _SUGGESTIONS = 5
 
 
 class Advice(NamedTuple):
-    purity: float  # estimated, 0 to 1
+    purity: float | None  # estimated, 0 to 1
     suggestions: Suggestions
     doubts: dict[int, str]  # by clicked point: the class that it resembles
 
@@ -98,7 +98,7 @@ class Session:
         everyone = [name for _, own in self._clicked.values() for name in own]
         flagged = likelier_classes(traits, everyone, first := len(everyone) - len(points))
         return Advice(
-            scene_purity(live.labels, live.boundaries) if len(points) else 0.0,
+            scene_purity(live.labels, live.boundaries) if len(points) else None,
             suggest_clicks(live.graph, live.boundaries, live.labels, _SUGGESTIONS),
             {int(points[at - first]): likelier for at, likelier in flagged.items()},
         )

@@ -80,8 +80,8 @@ class _SceneFlows:
 
     def _finished(self, job: SceneJob) -> SceneRecord | None:
         kinds = ["boundaries"] + ["pictures"] * self._stored.pictures
-        record = self._stored.store.complete_record(job.scan.name, *kinds)
-        return record if record and record.fingerprint == job.fingerprint else None
+        record = self._stored.store.whole_record(job.scan.name, *kinds)
+        return record if record and record.fingerprint == job.key.fingerprint else None
 
     def _one_by_one(self, jobs: list[SceneJob], size: int) -> Flow[dict[str, Outcome]]:
         outcomes = {}

@@ -11,8 +11,10 @@ from bound3d_ray.commands.options import (
     AsJson,
     Classes,
     ConfigFile,
+    KeepRemoved,
     Out,
     Overrides,
+    Replace,
     Results,
     Scans,
     Scenes,
@@ -30,16 +32,21 @@ def label(
     classes: Classes = None,
     scenes: Scenes = None,
     truth: Truth = None,
+    keep_removed: KeepRemoved = False,
+    replace: Replace = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
     """Spread clicks into dense labels. With --truth, score them too."""
     from bound3d_ray import steps
-    from bound3d_ray.config import load_config
+    from bound3d_ray.config import Choices
     from bound3d_ray.labelling.plan import LabelRequest
+    from bound3d_ray.labelling.store_update import Rerun
 
-    request = LabelRequest(scans, clicks, out, classes, scenes, truth)
-    raise typer.Exit(int(not steps.label(request, load_config(config, overrides or [])).complete))
+    choices = Choices.read(config, overrides=overrides)
+    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
+    request = LabelRequest(scans, clicks, out, classes, scenes, truth, rerun)
+    raise typer.Exit(int(not steps.label(request, choices.over()).complete))
 
 
 @app.command()

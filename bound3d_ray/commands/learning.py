@@ -1,11 +1,20 @@
 """`train` and `predict`, and the commands that chain them."""
 
-from dataclasses import replace
+import dataclasses
 from typing import Annotated
 
 import typer
 
-from bound3d_ray.commands.options import ConfigFile, Out, Overrides, Restart, Scans, Scenes
+from bound3d_ray.commands.options import (
+    ConfigFile,
+    KeepRemoved,
+    Out,
+    Overrides,
+    Replace,
+    Restart,
+    Scans,
+    Scenes,
+)
 
 app = typer.Typer()
 
@@ -38,31 +47,40 @@ def predict(
     scans: Scans,
     out: Out,
     scenes: Scenes = None,
+    keep_removed: KeepRemoved = False,
+    replace: Replace = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
     """Label every point of scans that have no clicks."""
     from bound3d_ray import steps
-    from bound3d_ray.config import load_config
+    from bound3d_ray.config import Choices
+    from bound3d_ray.labelling.store_update import Rerun
     from bound3d_ray.segmenter import StoredModel, find_model
 
-    settings = load_config(config, overrides or [], StoredModel.read(find_model(run)).defaults())
-    raise typer.Exit(int(bool(steps.predict(run, scans, out, scenes, settings).failures)))
+    choices = Choices.read(config, overrides=overrides)
+    settings = choices.over(StoredModel.read(find_model(run)).defaults())
+    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
+    raise typer.Exit(int(bool(steps.predict(run, scans, out, scenes, settings, rerun).failures)))
 
 
 @app.command("run")
 def run_all(
     file: Annotated[str, typer.Argument(metavar="CONFIG", help="YAML file with a `data` section.")],
     restart: Restart = False,
+    keep_removed: KeepRemoved = False,
+    replace: Replace = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
     """Label, train, predict and evaluate in one go."""
     from bound3d_ray import steps
-    from bound3d_ray.config import load_layered
+    from bound3d_ray.config import Choices
+    from bound3d_ray.labelling.store_update import Rerun
 
-    settings = load_layered(file, config, overrides or [])
-    raise typer.Exit(int(not steps.run_all(settings, restart)))
+    choices = Choices.read(file, config, overrides=overrides)
+    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
+    raise typer.Exit(int(not steps.run_all(choices.over(), restart, rerun)))
 
 
 @app.command()
@@ -80,6 +98,6 @@ def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overri
     write_demo(rooms)
     classes, truth = f"{rooms}/classes.txt", f"{rooms}/truth"
     clicked = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", out, classes, None, truth)
-    unseen = replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/demo-prediction")
+    unseen = dataclasses.replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/demo-prediction")
     done = steps.label_train_predict(clicked, f"{out}/demo-run", unseen, settings, restart=True)
     raise typer.Exit(int(not done))

@@ -19,3 +19,9 @@ Truth = Annotated[str | None, typer.Option(help="Folder of SCENE/segment.npy, or
 Restart = Annotated[bool, typer.Option("--restart", help="Discard an earlier training there.")]
 ConfigFile = Annotated[str | None, typer.Option("--config", help="YAML file of settings.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="One setting, as key=value.")]
+KeepRemoved = Annotated[
+    bool, typer.Option("--keep-removed", help="Keep the scenes whose scans have left SCANS.")
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Let a scan take the name of another collection's scene.")
+]

@@ -20,11 +20,11 @@ def run_all(
     overrides: Overrides = None,
 ) -> None:
     """Train on annotated shapes, then predict and score others. A second run resumes the first."""
-    from bound3d_ray.config import load_layered
+    from bound3d_ray.config import Choices
     from bound3d_ray.parts import steps
     from bound3d_ray.steps import below_root, data_request
 
-    settings = load_layered(file, config, overrides or [])
+    settings = Choices.read(file, config, overrides=overrides).over()
     data, request = settings.data, data_request(settings.data)
     known, unseen = (
         steps.Collection.find(request.scans, scenes, request.truth, settings)

@@ -27,8 +27,8 @@ def tune(
     overrides: Overrides = None,
 ) -> None:
     """Search for better settings. A second run resumes the first."""
-    from bound3d_ray.config import load_layered
+    from bound3d_ray.config import Choices
     from bound3d_ray.tuning import search
 
-    settings = load_layered(file, config, overrides or [])
+    settings = Choices.read(file, config, overrides=overrides).over()
     raise typer.Exit(int(not search.tune(settings, truth, out, restart)))

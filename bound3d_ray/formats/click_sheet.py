@@ -53,6 +53,13 @@ class Sheet:
                 if os.path.exists(target):
                     shutil.copymode(target, stream.name)
 
+    def titled(self, title: str) -> "Sheet":
+        """With that line above its header, if it has one."""
+        lines = self._lines()
+        if any(title in line for line in lines) or not find_header(self.path, lines):
+            return self
+        return self._of([title + "\n", *lines])
+
     def without(self, numbers: Collection[int]) -> "Sheet":
         """Takes out the rows that end on these lines."""
         lines = self._lines()

@@ -10,11 +10,11 @@ from bound3d_ray.formats.datasets.scannet_points import is_point_list, read_poin
 from bound3d_ray.formats.scans import Scan, SceneNames
 from bound3d_ray.formats.truth import TruthSource, classes_of
 from bound3d_ray.labelling.budgets import Budget, FieldBudget, ListedBudget, parse_budget
-from bound3d_ray.labelling.click_files import ClassFiles, Located, OwnFile, TableRows
+from bound3d_ray.labelling.click_files import ClassFiles, Located, OwnFile, SeveralFiles, TableRows
 from bound3d_ray.labelling.jobs import DrawnClicks, Failure
 from bound3d_ray.store.files import Entry, absolute, list_files
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".asc")  # where a scene has several, the first wins
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".asc")  # by preference
 
 
 class ClickSource:
@@ -86,16 +86,17 @@ class ClickSource:
             self.notes.append(f"{len(tables)} click file(s) match no scan, such as {tables[0]}")
 
         def locate(scene: str) -> Located:
-            if scene in by_class and scene not in own:
-                return ClassFiles(scene, folder, by_class[scene], self.classes, False)
-            match [entry for rank, entry in own[scene] if rank == min(own[scene])[0]]:
-                case []:
-                    return Failure(f"{folder}/{scene}.csv: no such click file")
-                case [file]:
-                    return OwnFile(scene, file, self.classes)
-                case several:
-                    paths = " and ".join(entry.path for entry in several)
-                    return Failure(f"{paths}: two click files for one scene")
+            found: list[OwnFile | ClassFiles] = [
+                OwnFile(scene, file, self.classes) for _, file in sorted(own[scene])
+            ]
+            if scene in by_class:
+                found.append(ClassFiles(scene, folder, by_class[scene], self.classes, False))
+            match found:
+                case [OwnFile() as first, _, *_]:
+                    return SeveralFiles(first, found[1:])
+                case [only]:
+                    return only
+            return Failure(f"{folder}/{scene}.csv: no such click file")
 
         return {scene: locate(scene) for scene in scenes}
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.formats.truth import TruthSource
 from bound3d_ray.labelling.budgets import Budget
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.label_store import LabelStore, fingerprint
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,26 @@ def views_in(clicks: GivenClicks | DrawnClicks | None) -> set[str]:
     return {click.pixel[0] for click in given if click.pixel}
 
 
+def scan_version(scan: Scan) -> str:
+    return fingerprint(scan.identity())
+
+
+class Key(NamedTuple):
+    """What a scene's labels follow from."""
+
+    fingerprint: str  # of all of it
+    recipe: str  # of all but the scan, which may move
+
+    @classmethod
+    def of(cls, scan: Scan, *recipe: object) -> "Key":
+        return cls(fingerprint(scan.identity(), *recipe), fingerprint(*recipe))
+
+
 @dataclass(frozen=True)
 class SceneJob:
     scan: Scan
     clicks: GivenClicks | DrawnClicks
-    fingerprint: str
+    key: Key
     has_boundaries: bool  # whether the store holds any for this scene, fresh or not
 
 

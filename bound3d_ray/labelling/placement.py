@@ -57,7 +57,7 @@ def place_clicks(
         elif not 0 <= click.point < len(nodes.points):
             left_out[click.line] = f"the scan's points are numbered 0 to {len(nodes.points) - 1}"
         elif nodes.node_of_point[click.point] < 0:
-            left_out[click.line] = f"point {click.point} has no usable position"
+            left_out[click.line] = "its point has no usable position"
         else:
             by_point.setdefault(click.point, []).append(click)
     agreed = {}

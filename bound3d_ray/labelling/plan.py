@@ -1,19 +1,21 @@
 """Decides what a run has to do, from listings and click files. It reads no scan."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from bound3d_ray.config import Config, dump_config, part_of
 from bound3d_ray.formats.name_lists import read_classes
-from bound3d_ray.formats.scans import Scan, choose_scans
+from bound3d_ray.formats.scans import Scan, find_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.garbage import seldom_collected
+from bound3d_ray.labelling.click_files import Located
 from bound3d_ray.labelling.click_sources import ClickSource
-from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
+from bound3d_ray.labelling.jobs import DrawnClicks, Failure, Key, Run, SceneJob
+from bound3d_ray.labelling.store_update import Rerun, Selection, StoreUpdate
 from bound3d_ray.labelling.survey import PackedJobs, survey
-from bound3d_ray.settings import Settings
+from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.files import Spread, absolute, bucket_of, concurrently
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 
@@ -30,6 +32,7 @@ class LabelRequest:
     classes: str | None = None
     scenes: str | None = None
     truth: str | None = None
+    rerun: Rerun = Rerun()
 
 
 @dataclass
@@ -40,12 +43,8 @@ class Plan(Generic[Job]):
     reused: dict[str, SceneRecord] = field(default_factory=dict)
     failed: dict[str, Failure] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)  # for the index of records
-
-    def outdated(self, keys: Mapping[str, str], spread: Spread) -> list[str]:
-        """Notes as reused each scene whose result has its fingerprint, and returns the others."""
-        records = self.run.store.records(keys, *["pictures"] * self.run.pictures, spread=spread)
-        self.reused = {name: own for name, own in records.items() if own.fingerprint == keys[name]}
-        return [name for name in keys if name not in self.reused]
+    update: StoreUpdate | None = None
+    clicked: set[str] | None = None  # the classes of the clicks, where no list names them
 
 
 @seldom_collected()
@@ -56,49 +55,69 @@ def plan_labelling(
     spread: Spread = concurrently,
 ) -> Plan[SceneJob]:
     """`truth` is what lies at `request.truth`, for a caller that has listed it."""
-    scans, names = choose_scans(request.scans, request.scenes, config.scans, spread)
-    source = ClickSource(
-        names, read_classes(absolute(request.classes)) if request.classes else None
+    store, settings, root = (
+        LabelStore(request.out),
+        part_of(config, Settings),
+        absolute(request.scans),
     )
+    selection = Selection.of(root, find_scans(root, config.scans, spread), request.scenes, store)
+    earlier = store.earlier_run()
+    kept = earlier["classes"] if earlier and earlier["classes_listed"] else None
+    if request.classes or kept == classes_of(selection.found.values()):
+        kept = None  # a data set's own list holds only while the clicks keep to it
+    listed = read_classes(absolute(request.classes)) if request.classes else kept
     if request.truth and truth is None:
         truth = find_truth(absolute(request.truth), config.scans)
-    located = source.locate(request.clicks, scans, truth)
-    store, settings = LabelStore(request.out), part_of(config, Settings)
-    settings_key = fingerprint(settings)
+    source = ClickSource(selection.names, listed)
+    located = source.locate(request.clicks, selection.chosen, truth)
 
-    store.take_over()
-    bounded = set(store.listing("boundaries"))
-    records = store.records(bounded & scans.keys(), *["pictures"] * config.pictures, spread=spread)
+    kinds = ["boundaries"] + ["pictures"] * config.pictures
+    update = StoreUpdate(store, selection, request.rerun, settings, kinds, spread)
+    scans, settings_key = update.scans, fingerprint(settings)
+    located = {name: _read_as(located[name], scan.settings) for name, scan in scans.items()}
     stamps = {}
     if bucket_of(request.clicks):  # an ETag, unlike a time, changes with any click
         stamps = {n: fingerprint(scans[n].identity(), located[n], settings_key) for n in scans}
-    reused = {name: own for name, own in records.items() if own.stamp == stamps.get(name)}
-    clicked = {label for record in reused.values() for label in record.labelled}
+    for name, stamp in stamps.items():
+        if record := update.stamped(name, stamp):
+            update.reuse(name, Key(record.fingerprint, record.recipe))
 
-    unread = [(scans[name], located[name]) for name in scans if name not in reused]
+    unread = [(scans[name], located[name]) for name in scans if name not in update.reused]
     surveys = spread(partial(survey, settings_key), unread, request.clicks)
-    jobs, failed = PackedJobs(bounded), {}
-    for (scan, _), found in zip(unread, surveys, strict=True):
-        if isinstance(found, Failure):
-            failed[scan.name] = found
-            continue
-        clicked.update(found.labels)
-        if scan.name in records and records[scan.name].fingerprint == found.fingerprint:
-            reused[scan.name] = records[scan.name]
-        else:
-            jobs.add(scan, found)
+    surveyed = {scan.name: found for (scan, _), found in zip(unread, surveys, strict=True)}
+    update.fail({name: found for name, found in surveyed.items() if isinstance(found, Failure)})
+    jobs, clicked, redone = PackedJobs(set(store.listing("boundaries"))), set[str](), []
+    for name, found in surveyed.items():
+        if not isinstance(found, Failure) and not update.reuse(name, found.key):
+            jobs.add(scans[name], found)
+            clicked.update(filter(None, found.labels))
+            redone.append(name)
 
-    named = sorted(clicked - {""})
-    listed = source.classes or _built_in(scans, named, store)
-    classes = store.open_for_writing(listed or named, listed is not None, dump_config(config))
-    run = Run(store, settings, classes, config.pictures)
-    return Plan(run, names.notes + source.notes, jobs, dict(sorted(reused.items())), failed, stamps)
+    used = sorted(clicked | update.classes(without=redone))
+    listed = source.classes or _built_in(scans, used, earlier)
+    # Until the run ends, the files that it has yet to replace may hold other classes.
+    meanwhile = sorted({*used, *update.classes()})
+    config = replace(config, scans=update.reading() or config.scans)
+    store.open_for_writing(listed or meanwhile, listed is not None, dump_config(config))
+    run = Run(store, settings, listed or used, config.pictures)
+    notes = source.notes + [
+        "kept the class list of an earlier run; --classes gives another"
+    ] * bool(kept)
+    return Plan(run, notes, jobs, stamps=stamps, update=update, clicked=None if listed else clicked)
 
 
-def _built_in(scans: Mapping[str, Scan], clicked: list[str], store: LabelStore) -> list[str] | None:
+def _read_as(located: Located, reading: ScanSettings) -> Located:
+    """A budget that is drawn from a labelled scan follows the scene's remembered settings."""
+    if isinstance(located, DrawnClicks) and isinstance(located.truth, Scan):
+        return replace(located, truth=replace(located.truth, settings=reading))
+    return located
+
+
+def _built_in(
+    scans: Mapping[str, Scan], clicked: list[str], earlier: Mapping[str, Any] | None
+) -> list[str] | None:
     """The data set's own classes, unless these clicks or the store's earlier ones have others."""
-    own = classes_of(scans.values())
-    if not own or not set(own) >= set(clicked):
+    usual = classes_of(scans.values())
+    if not usual or not set(usual) >= set(clicked):
         return None
-    earlier = store.description()
-    return own if not earlier or earlier["classes"] == own else None
+    return usual if not earlier or earlier["classes"] == usual else None

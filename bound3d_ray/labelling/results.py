@@ -36,13 +36,12 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
         picture = (
             draw_labels(graph, boundaries, labels, classes, run.classes) if run.pictures else None
         )
-        run.store.write_labels(record.scene, table, picture)
+        record = run.store.write_labels(record, table, picture)
         # The estimate is calibrated for the confidence of propagation, not of a network.
         purity = scene_purity(labels, boundaries) if run.store.command == "label" else None
     record = replace(
         record,
         estimated_purity=purity,
-        labels_bytes=len(table),
         labelled=dict(zip(classes, counts[present].tolist(), strict=True)),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
     )

@@ -1,5 +1,7 @@
 """A scene's clicks as rows of its scan, whether they were given or are drawn."""
 
+from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from functools import lru_cache
 
@@ -27,6 +29,7 @@ from bound3d_ray.scene import UNLABELLED, View
 from bound3d_ray.settings import Settings
 
 _MOST_NAMED = 5
+_NO_LABEL = "it has no label"
 _SHIFTED = 1000  # metres; CloudCompare shifts only coordinates that are far larger than a room
 
 
@@ -58,7 +61,7 @@ def _place_given(
     for click in sorted(given.clicks, key=lambda click: click.pixel or ()):
         try:
             if not click.label:
-                raise UnusableClickError("it has no label")
+                raise UnusableClickError(_NO_LABEL)
             if click.pixel:
                 frame, view = view_of(click.pixel[0])
                 x, y, z = lift_pixel(view, *undistorted_pixel(frame, view, *click.pixel[1:]))
@@ -68,23 +71,40 @@ def _place_given(
         except UnusableClickError as error:
             left_out[click.line] = str(error)
     placed, unplaced = place_clicks(scan.nodes, located, snap_distance)
-    reasons = [(given.place(line), why) for line, why in sorted((left_out | unplaced).items())]
-    if not len(placed.points):
-        named = "; ".join(
-            f"{place.removeprefix(f'{given.file}, ')}: {why}"
-            for place, why in reasons[:_MOST_NAMED]
+    lines_by_cause = defaultdict[str, list[int]](list)
+    for line, cause in sorted((left_out | unplaced).items()):
+        lines_by_cause[cause].append(line)
+    notes = [_left_out(given, lines, cause) for cause, lines in lines_by_cause.items()]
+    labelled = len(given.clicks) - len(lines_by_cause[_NO_LABEL])
+    lost = len(left_out) + len(unplaced) - len(lines_by_cause[_NO_LABEL])
+    if not len(placed.points) or 2 * lost > labelled:
+        finding = (
+            f"{lost:,} of its {labelled:,} clicks cannot be used"
+            if len(placed.points)
+            else "no usable click"
         )
-        raise InputError(
-            f"{given.file}: no usable click ({named}){_shift_hint(located, scan.nodes)}"
-        )
-    return placed, [f"{place}: click left out: {why}" for place, why in reasons]
+        named = "; ".join(note.removeprefix(f"{given.file}, ") for note in notes[:_MOST_NAMED])
+        raise InputError(f"{given.file}: {finding} ({named}){_frame_hint(located, unplaced, scan)}")
+    return placed, notes
 
 
-def _shift_hint(clicks: list[Click], nodes: Nodes) -> str:
-    positions = [click.position for click in clicks if click.position]
-    apart = np.abs(np.median(positions, 0) - nodes.origin).max() if positions else 0
-    hint = f"; they lie {apart:,.0f} m from the scan, so was CloudCompare's global shift left in?"
-    return hint if apart > _SHIFTED else ""
+def _left_out(given: GivenClicks, lines: list[int], cause: str) -> str:
+    if len(lines) == 1:
+        return f"{given.place(lines[0])}: click left out: {cause}"
+    others = [f", {line}" for line in lines[1:_MOST_NAMED]] * (not given.places)
+    places = given.place(lines[0]) + "".join(others) + ", …" * (len(lines) > len(others) + 1)
+    return f"{places}: {len(lines):,} clicks left out: {cause}"
+
+
+def _frame_hint(clicks: list[Click], unplaced: Container[int], scan: LoadedScan) -> str:
+    positions = [click.position for click in clicks if click.position and click.line in unplaced]
+    if not positions:
+        return ""
+    if (apart := np.abs(np.median(positions, 0) - scan.nodes.origin).max()) > _SHIFTED:
+        return (
+            f"; they lie {apart:,.0f} m from the scan, so was CloudCompare's global shift left in?"
+        )
+    return "; are they of this scan, and in its units and frame?"
 
 
 def _place_drawn(drawn: DrawnClicks, nodes: Nodes, seed: int, scene: str) -> PlacedClicks:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from bound3d_ray.boundaries.edges import EdgeView
 from bound3d_ray.boundaries.find import Boundaries
+from bound3d_ray.formats.capture import is_upright
+from bound3d_ray.formats.scans import Scan
 from bound3d_ray.geometry.nodes import Nodes
-from bound3d_ray.labelling.jobs import DrawnClicks, Run, SceneJob, Stopwatch
+from bound3d_ray.labelling.jobs import DrawnClicks, Key, Run, SceneJob, Stopwatch, scan_version
 from bound3d_ray.labelling.placement import PlacedClicks
 from bound3d_ray.labelling.scan_loading import ScanLoader
 from bound3d_ray.labelling.scene_clicks import place_on_scan
@@ -15,10 +17,12 @@ from bound3d_ray.labelling.view_steps import (
     EdgeBatch,
     ViewPlan,
     boundary_key,
+    choose_views,
     find_batch_edges,
     plan_views,
 )
 from bound3d_ray.scene import Cloud
+from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import SceneRecord
 
 
@@ -52,7 +56,7 @@ def read_scene(
     loaded = loader.load(stored.fused if stored else None)
     with watch("propagation"):
         clicks, notes = place_on_scan(job.clicks, scan.name, loaded, keyframes, settings)
-    record = loader.record(job.fingerprint, loaded.nodes, loaded.axes, loaded.verdict)
+    record = keyed(loader.record("", loaded.nodes, loaded.axes, loaded.verdict), scan, job.key)
     record = replace(
         record,
         clicks=len(clicks.points),
@@ -72,3 +76,20 @@ def read_here(job: SceneJob, run: Run, views_per_batch: int) -> ReadScene:
     views = plan_views(job, run) if job.scan.frame_files else None
     parts = views.batches(views_per_batch) if views else []
     return read_scene(job, run, views, [find_batch_edges(p, run.settings.views) for p in parts])
+
+
+def cloud_loader(scan: Scan, settings: Settings, watch: Stopwatch) -> ScanLoader:
+    """For the cloud alone. Frames are read only where they are the cloud, or tell its axes."""
+    views, needs_frames = settings.views, not (scan.clouds and is_upright(scan))
+    with watch("read"):
+        keyframes = choose_views(scan, views) if needs_frames else None
+        batches = (
+            [find_batch_edges(keyframes.whole(), views)] if keyframes and keyframes.fuses else []
+        )
+    return ScanLoader(scan, keyframes, batches, settings, watch)
+
+
+def keyed(record: SceneRecord, scan: Scan, key: Key) -> SceneRecord:
+    return replace(
+        record, **key._asdict(), scan_version=scan_version(scan), reading=scan.settings.unusual()
+    )

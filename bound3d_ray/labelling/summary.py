@@ -18,6 +18,8 @@ class Summary:
     labelled: list[str]
     reused: list[str]
     failures: dict[str, str]
+    earlier_failures: dict[str, str]  # of scenes that this run did not take up
+    set_aside: dict[str, str]  # why
     notes: list[str]
     points: int
     points_by_class: dict[str, int]
@@ -36,7 +38,14 @@ def conclude(
     **more: object,
 ) -> Summary:
     """Writes the index and summary.json."""
-    store = plan.run.store
+    store, earlier = plan.run.store, {}
+    if update := plan.update:
+        earlier = update.finish(outcomes)
+        plan = replace(plan, notes=update.notes + plan.notes, failed=update.failed)
+        plan.reused = dict(sorted(update.reused.items()))
+        if plan.clicked is not None:
+            plan.run = replace(plan.run, classes=sorted(plan.clicked | update.classes()))
+            store.describe(plan.run.classes, False)
     store.update_index(
         [
             replace(own, stamp=plan.stamps.get(name, ""))
@@ -45,7 +54,7 @@ def conclude(
             if isinstance(own, SceneRecord) and own.stamp != (plan.stamps.get(name) or None)
         ]
     )
-    summary = _summarise(plan, outcomes, arrival_rates, seconds)
+    summary = _summarise(plan, outcomes, earlier, arrival_rates, seconds)
     store.write_json("summary.json", vars(summary) | more)
     return summary
 
@@ -53,13 +62,13 @@ def conclude(
 def _summarise(
     plan: Plan[Any],
     outcomes: Mapping[str, SceneRecord | Failure],
+    earlier_failures: dict[str, str],
     arrival_rates: Mapping[str, list[float]],
     seconds: float,
 ) -> Summary:
     done = {name: own for name, own in sorted(outcomes.items()) if isinstance(own, SceneRecord)}
     records = dict(sorted((done | plan.reused).items()))
     failed = plan.failed | {name: own for name, own in outcomes.items() if isinstance(own, Failure)}
-    outdated = plan.run.store.listing("labels") if failed else {}
     by_class, by_stage = Counter(dict.fromkeys(plan.run.classes, 0)), Counter[str]()
     for record in records.values():
         by_class.update(record.labelled)
@@ -74,11 +83,9 @@ def _summarise(
     return Summary(
         labelled=list(done),
         reused=list(plan.reused),
-        failures={
-            name: failure.cause
-            + (" (an earlier run's labels are kept)" if name in outdated else "")
-            for name, failure in sorted(failed.items())
-        },
+        failures={name: failure.cause for name, failure in sorted(failed.items())},
+        earlier_failures=earlier_failures,
+        set_aside=dict(sorted(plan.update.set_aside.items())) if plan.update else {},
         notes=plan.notes + [f"{name}: {note}" for name, r in records.items() for note in r.notes],
         points=sum(record.points for record in records.values()),
         points_by_class=dict(by_class),

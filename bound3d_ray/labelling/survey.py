@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.labelling.click_files import Located, read_clicks
-from bound3d_ray.labelling.jobs import Failure, GivenClicks, SceneJob
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.labelling.jobs import Failure, GivenClicks, Key, SceneJob
 
 
 class Survey(NamedTuple):
-    fingerprint: str
+    key: Key
     labels: tuple[str, ...]  # that the clicks name
     clicks: bytes  # pickled, since as objects they take five times the memory
 
@@ -21,16 +20,16 @@ def survey(settings_key: str, scene: tuple[Scan, Located]) -> Survey | Failure:
     if isinstance(found, Failure):
         return found
     given = found.clicks if isinstance(found, GivenClicks) else None
-    key = fingerprint(scan.identity(), found if given is None else given, settings_key)
+    key = Key.of(scan, found if given is None else given, settings_key)
     return Survey(key, tuple({click.label for click in given or ()}), pickle.dumps(found))
 
 
 class PackedJobs(Sequence[SceneJob]):
     def __init__(self, bounded: Container[str]) -> None:
-        self._bounded, self._scenes = bounded, list[tuple[Scan, str, bytes]]()
+        self._bounded, self._scenes = bounded, list[tuple[Scan, Key, bytes]]()
 
     def add(self, scan: Scan, found: Survey) -> None:
-        self._scenes.append((scan, found.fingerprint, found.clicks))
+        self._scenes.append((scan, found.key, found.clicks))
 
     def __len__(self) -> int:
         return len(self._scenes)

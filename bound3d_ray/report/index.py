@@ -73,10 +73,8 @@ def write_index(survey: Survey) -> Written:
         confusion=_confusion(total[0], run.true_classes) if scores else None,
         arrival=arrival_chart([record.arrival_rates for record in records]),
         curves=training_charts(run.store.root) if run.command == "train" else [],
-        failures=summary.get("failures", {})
-        | dict.fromkeys(
-            survey.unfinished, "its labels were being written, or their run was stopped"
-        )
+        failures=survey.run_failures
+        | dict.fromkeys(survey.unfinished, "its labels are damaged, or were still being written")
         | {scene: f"it cannot be shown: {cause}" for scene, cause in survey.failures.items()},
         notes=summary.get("notes", []),
         doubts=doubts,
@@ -128,6 +126,4 @@ def _last_summary(root: str) -> dict[str, Any]:
     try:
         return dict(json.loads(read_text(f"{root}/summary.json")))
     except (InputError, ValueError):
-        return {
-            "notes": ["There is no summary.json, so failures are not known. Has the run ended?"]
-        }
+        return {"notes": ["There is no summary.json. Has the run ended?"]}

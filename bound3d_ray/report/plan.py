@@ -12,6 +12,7 @@ from bound3d_ray.report.facts import FACTS, SceneFacts, folder_of, read_facts
 from bound3d_ray.report.scene_step import Reporting, ReportJob
 from bound3d_ray.settings import Settings
 from bound3d_ray.store import files
+from bound3d_ray.store.failures import read_failures
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 
 _VERSION = 1  # raise it whenever the same labels would give other pictures or facts
@@ -48,6 +49,7 @@ class Survey:
     facts: dict[str, SceneFacts] = field(default_factory=dict)
     jobs: list[ReportJob] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # of the report, not of the run
+    run_failures: dict[str, str] = field(default_factory=dict)
     unfinished: list[str] = field(default_factory=list)
 
 
@@ -78,6 +80,7 @@ def plan_report(request: ReportRequest, config: Config) -> Survey:
         request.suggestions,
     )
     survey = Survey(run, records, unfinished=sorted(tables.keys() - records.keys()))
+    survey.run_failures = {name: failed.cause for name, failed in read_failures(store).items()}
     _sort_out(survey, tables, truth, _claim(request))
     return survey
 
@@ -98,7 +101,14 @@ def _sort_out(
     for scene, record in survey.records.items():
         colours = [colour_of.get(class_key(name)) for name in record.labelled]
         judged = (truth[scene], run.true_classes, run.true_colours) if scene in truth else None
-        made_of = record.fingerprint, tables[scene][1:], colours, judged, run.suggestions
+        made_of = (
+            record.fingerprint,
+            record.scan,
+            tables[scene][1:],
+            colours,
+            judged,
+            run.suggestions,
+        )
         key, facts = fingerprint(_VERSION, *made_of), known.get(scene)
         pictures = (f"{folders[scene]}/{name}.jpg" for name in facts.pictures) if facts else ()
         if facts and facts.key == key and all(path in there for path in pictures):

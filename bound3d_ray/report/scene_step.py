@@ -8,9 +8,9 @@ from bound3d_ray.arrays import Ints
 from bound3d_ray.boundaries.find import Boundaries, find_boundaries
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.label_table import read_labels, read_whole
-from bound3d_ray.formats.scans import scan_at
 from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.geometry.graph import Graph, build_graph
+from bound3d_ray.labelling.same_scan import check_rows, recorded_scan
 from bound3d_ray.metrics import confusions
 from bound3d_ray.report.facts import FACTS, Mark, SceneFacts, folder_of
 from bound3d_ray.report.layers import Layers, draw_edges
@@ -59,6 +59,7 @@ def report_scene(job: ReportJob, run: Reporting) -> SceneFacts:
     pictures = dict(layers.of_labels(colour, labels, class_palette(range(len(run.classes)))))
     if job.truth:
         label = read_labels(path, run.true_classes)[1]
+        check_rows(record, cloud.coord, job.truth, run.reading)
         truth = read_truth(job.truth, len(label), run.true_classes).segment
         pictures |= layers.of_truth(label, truth, class_palette(run.true_colours))
         occurring = [run.classes[run.true_colours[own]] for own in np.unique(truth[truth >= 0])]
@@ -66,7 +67,7 @@ def report_scene(job: ReportJob, run: Reporting) -> SceneFacts:
         counted = np.column_stack([np.flatnonzero(cells), cells[cells > 0]]).tolist()
     try:
         if record.keyframes and (
-            edges := draw_edges(scan_at(record.scan, run.reading), run.settings.views)
+            edges := draw_edges(recorded_scan(record, run.reading), run.settings.views)
         ):
             pictures["views"] = edges
     except InputError as error:

@@ -23,13 +23,14 @@ def report(request: ReportRequest, config: Config) -> Survey:
             on_scene(scene)
     page, estimate, doubtful = write_index(survey)
     drawn = len(survey.jobs) - len(survey.failures)
+    failures = survey.run_failures | survey.failures
     terminal.say(
-        f"Scenes: {drawn} drawn, {len(survey.facts) - drawn} reused, {len(survey.failures)} failed"
+        f"Scenes: {drawn} drawn, {len(survey.facts) - drawn} reused, {len(failures)} failed"
     )
     if estimate:
         terminal.say("Estimated purity: {}% (90% interval {} to {})".format(*estimate))
     terminal.say(f"Clicks that look wrong: {doubtful}\nReport: {page}")
-    terminal.print_failures(survey.failures)
+    terminal.print_failures(failures)
     return survey
 
 

@@ -1,8 +1,9 @@
 """Progress and results as text."""
 
+import re
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,14 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from bound3d_ray.labelling.summary import Summary
+from bound3d_ray.store import set_aside
 
 if TYPE_CHECKING:  # it imports SciPy
     from bound3d_ray.evaluation import Evaluation
 
-_MOST_NOTES = 40
+_MOST_NOTES, _MOST_NAMED = 40, 20
+# Lists of numbers, but not those in a remedy such as scans.depth_scale=5000.
+_PARTICULARS = re.compile(r"(=\S+)|-?\d[\d.,e+ …-]*")
 _SECONDS_BETWEEN_LINES = 5.0
 
 
@@ -69,10 +73,20 @@ def print_summary(summary: Summary, out: str) -> None:
         screen.print(
             "Time on workers: " + ", ".join(f"{name} {stages[name]:.1f} s" for name in stages)
         )
-    for note in summary.notes[:_MOST_NOTES]:
-        screen.print(f"Note: {note}")
-    if len(summary.notes) > _MOST_NOTES:
-        screen.print(f"{len(summary.notes) - _MOST_NOTES} more notes are in summary.json")
+    notes = (note.partition(": ")[::2] for note in summary.notes)
+    of_scenes = [(scene, text) for scene, text in notes if scene in summary.arrival_rates]
+    general = summary.notes[: len(summary.notes) - len(of_scenes)]
+    lines = general + once_each(of_scenes)
+    for line in lines[:_MOST_NOTES]:
+        screen.print(f"Note: {line}")
+    if len(lines) > _MOST_NOTES:
+        screen.print(f"{len(lines) - _MOST_NOTES} more notes are in summary.json")
+    for line in once_each(summary.set_aside.items()):
+        screen.print(f"Set aside {line}")
+    if summary.set_aside:
+        screen.print(f"Their files are in {out}/{set_aside.FOLDER}, until their inputs come back")
+    if earlier := summary.earlier_failures:
+        screen.print(f"Failed in an earlier run, and not tried now: {_some(list(earlier))}")
     screen.print(f"Results: {out}")
     print_failures(summary.failures)
 
@@ -98,8 +112,25 @@ def print_evaluation(evaluation: "Evaluation") -> None:
 
 def print_failures(failures: Mapping[str, str]) -> None:
     screen = console(errors=True)
-    for scene, cause in failures.items():
-        screen.print(f"Failed {scene}: {cause}", style="red")
+    for line in once_each(failures.items()):
+        screen.print(f"Failed {line}", style="red")
+
+
+def once_each(causes: Iterable[tuple[str, str]]) -> list[str]:
+    """Takes scenes and their causes. Those that differ only in names and numbers are told once."""
+    alike = defaultdict[str, list[tuple[str, str]]](list)
+    for scene, cause in causes:
+        alike[_PARTICULARS.sub(r"\1", cause.replace(scene, ""))].append((scene, cause))
+    return [
+        f"{scene}: {cause}"
+        + f"\n  The same in {len(rest):,} more scene(s): {_some([n for n, _ in rest])}" * bool(rest)
+        for (scene, cause), *rest in alike.values()
+    ]
+
+
+def _some(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {rest:,} others" * (rest > 0)
 
 
 def _table(first: str, *numbers: str) -> Table:

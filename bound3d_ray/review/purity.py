@@ -17,6 +17,7 @@ _NINETY_PERCENT = 1.645  # standard deviations
 # Beyond what the fit has seen, these count as their nearest end.
 _CLICKS, _PATCHES_PER_SQUARE_METRE = (10, 100), (10, 150)
 _SAMPLE = 4000
+_MOST_CLICKED = 0.05  # share of the points
 
 
 class Estimate(NamedTuple):
@@ -46,10 +47,18 @@ def sample_labelled(labels: Labels) -> Ints:
     return rows[:: max(len(rows) // _SAMPLE, 1)]
 
 
+def is_dense(labels: Labels) -> bool:
+    """Whether the clicks are labels in bulk, such as predictions, of which nothing is known."""
+    clicks = np.count_nonzero(labels.origin == Origin.CLICK)
+    return bool(clicks > _MOST_CLICKED * len(labels.origin))
+
+
 def scene_purity(
     labels: Labels, boundaries: Boundaries, weights: Sequence[float] = WEIGHTS
-) -> float:
+) -> float | None:
     """The expected share of right labels, 0 to 1, if the clicks are right."""
+    if is_dense(labels):
+        return None
     rows = sample_labelled(labels)
     chance = 1 / (1 + np.exp(-evidence(labels, boundaries, rows) @ weights))
     chance[labels.origin[rows] == Origin.CLICK] = 1

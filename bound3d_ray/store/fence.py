@@ -100,6 +100,10 @@ class Fence:
         self.check()
         files.remove(path)
 
+    def move(self, source: str, target: str) -> None:
+        self.check()
+        files.move(source, target)
+
     def _write_locally(self, target: Path, data: bytes) -> None:
         partial = Path(self.root, _PARTIAL, uuid4().hex)
         try:

@@ -133,6 +133,29 @@ def remove(path: str) -> None:
             Path(path).unlink(missing_ok=True)
 
 
+def move(source: str, target: str) -> None:
+    """Within one file system or bucket."""
+    with naming_failures(source):
+        if is_remote(source):
+            system, key = _remote(source)
+            system.cp_file(key, _remote(target)[1])
+            system.rm_file(key)
+        else:
+            Path(target).parent.mkdir(parents=True, exist_ok=True)
+            Path(source).replace(target)
+
+
+def strict_version(path: str, listed: str) -> str:
+    """A version that every write changes. A program can set a local file's listed time back."""
+    with naming_failures(path):
+        return listed if is_remote(path) else str(os.stat(path).st_ctime_ns)
+
+
+def is_below(path: str, root: str) -> bool:
+    """Whether a listing of `root` would show the path."""
+    return path == root or (path.startswith(f"{root}/") and "/." not in path[len(root) :])
+
+
 def list_files(root: str) -> dict[str, Entry]:
     """The files below `root` by relative path, hidden ones aside. A lone file has the path ''."""
     with naming_failures(root):

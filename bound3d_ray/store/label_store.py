@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import zlib
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from bound3d_ray.store.records import decode_index, decode_record, encode_index,
 FORMAT_VERSION = 1
 ALGORITHM_VERSION = 1  # raise it whenever the same input would give other boundaries or labels
 
-_SUFFIXES = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "records": ".json"}
+KINDS = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "records": ".json"}
 
 
 def fingerprint(*parts: object) -> str:
@@ -34,9 +35,21 @@ def _members(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
+def _is_untouched(record: SceneRecord, labels: files.Entry) -> bool:
+    if record.labels_checksum is None:
+        return record.labels_bytes == labels.size
+    return record.labels_version == files.strict_version(labels.path, labels.version) != ""
+
+
 class StoredBoundaries(NamedTuple):
     boundaries: Boundaries
     fused: Cloud | None  # the cloud, for a scene that came as frames alone
+
+
+class Inventory(NamedTuple):
+    labelled: dict[str, files.Entry]  # every label file
+    records: dict[str, SceneRecord]  # every record that can be read
+    whole: dict[str, SceneRecord]  # those that vouch for their scene's files as they are now
 
 
 class LabelStore:
@@ -49,11 +62,11 @@ class LabelStore:
         self.index = f"{self.root}/records.jsonl.gz"
 
     def path(self, kind: str, scene: str) -> str:
-        return f"{self.root}/{kind}/{scene}{_SUFFIXES[kind]}"
+        return f"{self.root}/{kind}/{scene}{KINDS[kind]}"
 
     def listing(self, kind: str) -> dict[str, files.Entry]:
         """The files of one kind, by scene."""
-        suffix, found = _SUFFIXES[kind], files.list_files(f"{self.root}/{kind}")
+        suffix, found = KINDS[kind], files.list_files(f"{self.root}/{kind}")
         return {name.removesuffix(suffix): found[name] for name in found if name.endswith(suffix)}
 
     def description(self) -> dict[str, Any] | None:
@@ -74,7 +87,7 @@ class LabelStore:
         """The description, after checking that writing here would destroy nobody else's files."""
         earlier = self.description()
         if earlier is None:
-            for name in (*_SUFFIXES, *self._other_files):
+            for name in (*KINDS, *self._other_files):
                 if files.list_files(f"{self.root}/{name}"):
                     raise UsageError(
                         f"{self.root}: holds another program's `{name}`; choose a new --out"
@@ -93,51 +106,79 @@ class LabelStore:
 
     def open_for_writing(
         self, classes: list[str], listed: bool, config: str, **more: object
-    ) -> list[str]:
-        """Describes the run, and returns the classes: those listed, or all ever clicked."""
+    ) -> None:
         self.take_over()
-        if not listed and (earlier := self.description()):
-            classes = sorted({*classes, *earlier["classes"]})
-        description = {
-            "format_version": FORMAT_VERSION,
-            "command": self.command,
-            "classes": classes,
-            "classes_listed": listed,
-            **more,
-        }
-        self.write_json("run.json", description)
+        self.describe(classes, listed, **more)
         self.fence.write(f"{self.root}/config.yaml", config.encode())
-        return classes
+
+    def describe(self, classes: list[str], listed: bool, **more: object) -> None:
+        description = {"format_version": FORMAT_VERSION, "command": self.command}
+        self.write_json(
+            "run.json", description | {"classes": classes, "classes_listed": listed} | more
+        )
 
     def write_json(self, name: str, content: object) -> None:
         self.fence.write(f"{self.root}/{name}", json.dumps(content, indent=1).encode())
 
-    def records(
-        self, scenes: Iterable[str], *kinds: str, spread: files.Spread = files.concurrently
-    ) -> dict[str, SceneRecord]:
-        """For those of `scenes` that have their labels as written, and a file of all `kinds`."""
+    def inventory(
+        self,
+        *kinds: str,
+        scenes: Iterable[str] | None = None,
+        spread: files.Spread = files.concurrently,
+    ) -> Inventory:
+        """Of `scenes`, or of all. A whole scene has its labels as written, and all `kinds`."""
         labels, listed, *others = files.concurrently(
             self.listing, ("labels", "records", *kinds), self.root
         )
-        if self.fence.token:  # they would vouch for the labels that this run has yet to create
-            orphans = [listed[name].path for name in listed.keys() - labels.keys()]
-            files.concurrently(self.fence.remove, orphans, self.root)
-        complete, known = sorted(set(scenes).intersection(labels, listed, *others)), self._indexed()
-        unread = [n for n in complete if n not in known or known[n].etag != listed[n].version]
+        wanted, known = (
+            sorted(listed.keys() & (listed if scenes is None else scenes)),
+            self._indexed(),
+        )
+        unread = [n for n in wanted if n not in known or known[n].etag != listed[n].version]
         for name, record in zip(unread, spread(self.record, unread, self.root), strict=True):
             known.pop(name, None)
             if record:
                 known[name] = replace(record, etag=listed[name].version)
-        return {
-            n: known[n] for n in complete if n in known and known[n].labels_bytes == labels[n].size
-        }
+        records = {name: known[name] for name in wanted if name in known}
+        if self.fence.token:  # they would vouch for the labels that this run has yet to create
+            orphans = [listed[name].path for name in listed.keys() - labels.keys()]
+            files.concurrently(self.fence.remove, orphans, self.root)
 
-    def complete_record(self, scene: str, *kinds: str) -> SceneRecord | None:
+        present = sorted(set(records).intersection(labels, *others))
+        whole = {n: records[n] for n in present if _is_untouched(records[n], labels[n])}
+        touched = [(records[name], labels[name]) for name in present if name not in whole]
+        whole |= {r.scene: r for r in spread(self.verified, touched, self.root) if r}
+        return Inventory(labels, records | whole, dict(sorted(whole.items())))
+
+    def records(
+        self, scenes: Iterable[str], *kinds: str, spread: files.Spread = files.concurrently
+    ) -> dict[str, SceneRecord]:
+        """Those of `scenes` that are whole."""
+        return self.inventory(*kinds, scenes=scenes, spread=spread).whole
+
+    def whole_record(self, scene: str, *kinds: str) -> SceneRecord | None:
         """What `records` would give for one scene, without listing the whole store."""
         paths = (self.path(kind, scene) for kind in ("labels", "records", *kinds))
         labels, *others = (files.list_files(path).get("") for path in paths)
         record = self.record(scene) if labels and all(others) else None
-        return record if record and labels and record.labels_bytes == labels.size else None
+        return self.verified((record, labels)) if record and labels else None
+
+    def verified(self, scene: tuple[SceneRecord, files.Entry]) -> SceneRecord | None:
+        """The record, if its checksum is the label file's. A writer notes that for later runs."""
+        record, labels = scene
+        if _is_untouched(record, labels):
+            return record
+        if zlib.crc32(files.read_bytes(labels.path)) != record.labels_checksum:
+            return None
+        record = replace(record, labels_version=files.strict_version(labels.path, labels.version))
+        return self.write_record(record) if self.fence.token else record
+
+    def with_checksum(self, record: SceneRecord) -> SceneRecord:
+        """For a record from before 0.4, whose label file has been found sound."""
+        if record.labels_checksum is not None:
+            return record
+        table = files.read_bytes(self.path("labels", record.scene))
+        return replace(record, labels_checksum=zlib.crc32(table))
 
     def record(self, scene: str) -> SceneRecord | None:
         return decode_record(files.read_bytes(self.path("records", scene)))
@@ -157,16 +198,23 @@ class LabelStore:
         there = files.bucket_of(self.root) and files.list_files(self.index)
         return decode_index(files.read_bytes(self.index)) if there else {}
 
-    def write_labels(self, scene: str, table: bytes, picture: bytes | None) -> None:
-        fence, labels = self.fence, self.path("labels", scene)
-        if not fence.create(labels, table):
+    def write_labels(self, record: SceneRecord, table: bytes, picture: bytes | None) -> SceneRecord:
+        """Returns the record that vouches for them, which is left to `write_record`."""
+        fence, scene, labels = self.fence, record.scene, self.path("labels", record.scene)
+        if not (etag := fence.create(labels, table)):
             # Withdrawn first, or a crash could leave the old record vouching for the new labels.
             fence.remove(self.path("records", scene))
-            fence.confirm(labels, fence.write(labels, table))
+            fence.confirm(labels, etag := fence.write(labels, table))
             if picture is None:
                 fence.remove(self.path("pictures", scene))
         if picture is not None:
             fence.put(self.path("pictures", scene), picture)
+        return replace(
+            record,
+            labels_bytes=len(table),
+            labels_checksum=zlib.crc32(table),
+            labels_version=files.strict_version(labels, etag),
+        )
 
     def write_record(self, record: SceneRecord) -> SceneRecord:
         etag = self.fence.put(self.path("records", record.scene), encode_record(record))

@@ -85,7 +85,8 @@ def plan_search(
     scenes = [names[n] for n in np.random.default_rng(config.seed).permutation(len(names))[:most]]
     annotated = {name: found[name] for name in scenes if truth}
     # Trials run in another working directory.
-    paths = {key: absolute(path) for key, path in asdict(request).items() if path}
+    named = {key: path for key, path in vars(request).items() if isinstance(path, str)}
+    paths: dict[str, Any] = {key: absolute(path) for key, path in named.items()}
     if parse_budget(request.clicks):
         del paths["clicks"]
     plan = SearchPlan(config, space, replace(request, **paths), trains, scenes, truth, annotated)

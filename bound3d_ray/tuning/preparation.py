@@ -67,7 +67,7 @@ def _scoring(
     run, draws = labelling.run, 0 if plan.trains else plan.config.search.draws
     if plan.truth and not request.classes:
         run = _with_classes(run, classes_of(plan.truth.values()) or [], run.classes)
-    outcomes = dict[str, Any](labelling.failed)
+    outcomes = dict[str, Any](labelling.update.failed if labelling.update else {})
     with terminal.scene_progress(len(labelling.jobs), "Preparing") as on_scene:
         for name, outcomes[name] in for_scenes(
             cluster,
@@ -90,7 +90,7 @@ def _with_classes(run: Run, first: list[str], more: list[str]) -> Run:
 
 
 def _inputs(plan: SearchPlan, scoring: Scoring, trained_on: list[str]) -> str:
-    scored = [(job.fingerprint, plan.truth.get(job.scan.name)) for job in scoring.jobs]
+    scored = [(job.key.fingerprint, plan.truth.get(job.scan.name)) for job in scoring.jobs]
     return fingerprint(scored, trained_on, plan.truth and scoring.run.classes)
 
 

@@ -27,12 +27,12 @@ def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> b
     store.check_same(plan.identity())
     store.take_over()
     if not store.has_trials():
-        store.describe(config, plan.identity())
+        store.describe_search(config, plan.identity())
     with ray_session(config.cluster):
         trials, parallel, inputs = prepare(plan, store, failures)
         terminal.print_failures(failures)
         store.check_same(identity := plan.identity() | inputs)
-        store.describe(config, identity)
+        store.describe_search(config, identity)
 
         study = Study(plan, store, len(trials.stages()), terminal.say)
         terminal.say(

@@ -53,7 +53,7 @@ class SearchStore(LabelStore):
             )
             raise UsageError(f"{self.root}: holds a search with {named}; {_NEW_SEARCH}")
 
-    def describe(self, config: Config, identity: Mapping[str, Any]) -> None:
+    def describe_search(self, config: Config, identity: Mapping[str, Any]) -> None:
         self.open_for_writing([], False, dump_config(config), search=identity)
 
     def discard(self) -> None:
