@@ -4,9 +4,9 @@ import numpy as np
 
 from benchmarks.common import print_heading, print_row
 from benchmarks.rooms import Room, rooms_of
-from bound3d_ray.metrics import score
-from bound3d_ray.review.click_checks import click_traits, likelier_classes
-from bound3d_ray.review.suggestions import suggest_clicks
+from bound3d_ray.method.metrics import score
+from bound3d_ray.method.review.click_checks import click_traits, likelier_classes
+from bound3d_ray.method.review.suggestions import suggest_clicks
 
 SETS = ("s3dis", "scannet")
 CLICKS, DRAWS = 10, 3

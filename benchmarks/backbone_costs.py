@@ -12,15 +12,15 @@ import numpy as np
 import torch
 
 from benchmarks.common import data_folder, print_heading
-from bound3d_ray.boundaries.find import find_boundaries
-from bound3d_ray.config import load_config
+from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.scans import find_scans, read_scan
-from bound3d_ray.geometry.graph import build_graph
+from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.scene import Origin
 from bound3d_ray.training.augment import make_batch
 from bound3d_ray.training.inputs import Sample, describe, voxelise
-from bound3d_ray.training.learner import Learner
+from bound3d_ray.training.trainer import Learner
 
 ROOM, CLASSES, REPEATS = "Area_6_office_12", 13, 3
 

@@ -15,15 +15,15 @@ from torch import distributed
 
 from benchmarks.common import data_folder, label_set, print_heading, print_row
 from benchmarks.kept import kept
-from bound3d_ray.config import dump_config, load_config
-from bound3d_ray.evaluation import evaluate
+from bound3d_ray.config.loading import dump_config, load_config
 from bound3d_ray.formats.name_lists import read_names
-from bound3d_ray.learning.plan import first_progress, plan_training
-from bound3d_ray.learning.prediction import plan_prediction, predict_scan
-from bound3d_ray.learning.scenes import prepare_scene
-from bound3d_ray.learning.worker import Services, Worker
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.models.settings import BACKBONES
-from bound3d_ray.propagation.ledger import ArrivalLedger
+from bound3d_ray.pipelines.evaluate import evaluate
+from bound3d_ray.pipelines.predict import plan_prediction, predict_scan
+from bound3d_ray.pipelines.train import first_progress, plan_training
+from bound3d_ray.training.rounds import prepare_scene
+from bound3d_ray.training.worker import Services, Worker
 
 CONFIG = str(Path(__file__).parents[1] / "configs/cpu.yaml")
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from bound3d_ray.cluster.label import run_plan
-from bound3d_ray.config import load_config
-from bound3d_ray.evaluation import evaluate
+from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.name_lists import read_classes
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.evaluate import evaluate
+from bound3d_ray.pipelines.label import run_plan
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 
 FIGURES = ("coverage", "purity", "boundary_coverage", "boundary_purity", "miou", "spill")
 HEADINGS = ("Coverage", "Purity", "Boundary coverage", "Boundary purity", "mIoU", "Spill")

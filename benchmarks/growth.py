@@ -12,10 +12,10 @@ import psutil
 
 from benchmarks.common import data_folder, print_heading, print_row
 from benchmarks.in_process import label_here
-from bound3d_ray.config import load_config
+from bound3d_ray.clicks.budgets import Budget, draw_clicks
+from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.ply import encode_cloud
-from bound3d_ray.labelling.budgets import Budget, draw_clicks
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.synthetic.building import sample_building
 from bound3d_ray.synthetic.furniture import CLASSES
 

@@ -4,10 +4,10 @@ from functools import partial
 
 import cv2
 
-from bound3d_ray.labelling.jobs import Run, SceneJob
-from bound3d_ray.labelling.scene_reading import read_here
-from bound3d_ray.labelling.scene_step import solve_scene, write_scene
-from bound3d_ray.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.pipelines.labelling.jobs import Run, SceneJob
+from bound3d_ray.pipelines.labelling.scene_reading import read_here
+from bound3d_ray.pipelines.labelling.scene_step import solve_scene, write_scene
 from bound3d_ray.store.label_store import SceneRecord
 
 

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from benchmarks.common import label_set, print_heading, print_row
 from benchmarks.slow_bucket import etag_of, serve
-from bound3d_ray.config import Config
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.labelling.summary import conclude
+from bound3d_ray.config.loading import Config
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.summary import conclude
 from bound3d_ray.store.files import list_files
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.s3 import Buckets

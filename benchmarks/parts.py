@@ -12,9 +12,9 @@ import torch
 
 from benchmarks.common import data_folder, print_heading, print_row
 from benchmarks.kept import kept
-from bound3d_ray.config import dump_config, load_config
+from bound3d_ray.config.loading import dump_config, load_config
 from bound3d_ray.formats.name_lists import read_names
-from bound3d_ray.parts import steps
+from bound3d_ray.parts import run as steps
 from bound3d_ray.parts.model import PartModel
 
 CONFIG = str(Path(__file__).parents[1] / "configs/parts-cpu.yaml")

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from benchmarks.common import print_heading, print_row
 from benchmarks.rooms import DEFAULTS, Room, rooms_of
-from bound3d_ray.review.purity import WEIGHTS, evidence, pooled, sample_labelled
+from bound3d_ray.method.review.purity import WEIGHTS, evidence, pooled, sample_labelled
 
 SETS = ("s3dis", "scannet")
 LAX = replace(DEFAULTS, rounds=replace(DEFAULTS.rounds, boundary_threshold=0.5, core_threshold=0.5))

@@ -8,14 +8,14 @@ import numpy as np
 from benchmarks.common import data_folder
 from bound3d_ray.annotation.click_book import ClickBook
 from bound3d_ray.annotation.live_scene import LiveScene
-from bound3d_ray.boundaries.find import Boundaries
+from bound3d_ray.clicks.budgets import draw_clicks, parse_budget
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.formats.truth import find_truth, read_truth
-from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.labelling.budgets import draw_clicks, parse_budget
-from bound3d_ray.propagation.ledger import ArrivalLedger
-from bound3d_ray.propagation.rounds import propagate
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.rounds import propagate
 from bound3d_ray.scene import Labels, Truth
 from bound3d_ray.settings import Settings
 

@@ -18,13 +18,13 @@ import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.cluster.each_scene import CPUS_PER_BUNDLED_SCENE
-from bound3d_ray.cluster.label import run_plan
 from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster
 from bound3d_ray.cluster.scheduler import result_of, run_flows
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config import Config
+from bound3d_ray.config.loading import Config
 from bound3d_ray.formats.ply import encode_cloud
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.label import run_plan
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.scene import Cloud
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore

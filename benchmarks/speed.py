@@ -20,15 +20,15 @@ import numpy as np
 
 from benchmarks.common import HEADINGS, data_folder, figures, print_heading, print_row
 from benchmarks.in_process import label_here
-from bound3d_ray.boundaries.edges import find_edges
-from bound3d_ray.boundaries.votes import vote
-from bound3d_ray.config import load_config
+from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.capture import read_capture
 from bound3d_ray.formats.captures.images import read_view
 from bound3d_ray.formats.ply import encode_cloud, read_cloud
 from bound3d_ray.formats.scans import find_scans
-from bound3d_ray.geometry.graph import build_graph
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.method.boundaries.edges import find_edges
+from bound3d_ray.method.boundaries.votes import vote
+from bound3d_ray.method.geometry.graph import build_graph
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.settings import Settings
 
 COPIES, CORES = 10, 2

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from benchmarks.common import data_folder, print_heading
+from bound3d_ray.config.training import AugmentSettings
 from bound3d_ray.formats.ply import read_cloud
 from bound3d_ray.models.settings import ModelSettings
 from bound3d_ray.training.augment import weak_view
 from bound3d_ray.training.inputs import Surface, stack, voxelise
 from bound3d_ray.training.network import Network
-from bound3d_ray.training.settings import AugmentSettings
 
 VOXEL, ROOMS, CLASSES = 0.05, 2, 13
 

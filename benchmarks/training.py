@@ -16,8 +16,8 @@ from pathlib import Path
 
 from benchmarks.common import data_folder, print_heading
 from benchmarks.kept import kept
-from bound3d_ray.config import dump_config, load_config
-from bound3d_ray.evaluation import evaluate
+from bound3d_ray.config.loading import dump_config, load_config
+from bound3d_ray.pipelines.evaluate import evaluate
 from bound3d_ray.store.files import absolute, read_text, write_bytes
 
 CONFIGS = Path(__file__).parents[1] / "configs"

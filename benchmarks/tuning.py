@@ -8,14 +8,14 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.common import FIGURES, data_folder, figures, label_set, print_heading, print_row
-from bound3d_ray.boundaries.find import find_boundaries
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config import ClusterSettings, load_config
+from bound3d_ray.config.loading import ClusterSettings, load_config
 from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.formats.truth import find_truth, read_truth
-from bound3d_ray.geometry.graph import connect
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.labelling.scene_reading import read_scene
+from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.geometry.graph import connect
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.scene_reading import read_scene
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.tuning.held_out import GUESSING, draw_stand_ins, labels_at_clicks
 from bound3d_ray.tuning.proposals import propose

@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.common import data_folder, print_heading, print_row
 from bound3d_ray.annotation.display import Display
-from bound3d_ray.annotation.steps import AnnotateRequest, open_session
-from bound3d_ray.config import Config
-from bound3d_ray.report.palette import class_palette
+from bound3d_ray.annotation.run import AnnotateRequest, open_session
+from bound3d_ray.config.loading import Config
+from bound3d_ray.render.palette import class_palette
 from tests.browser import chromium, visiting
 
 SCENE, CLICKS = "scene0046_02", 8

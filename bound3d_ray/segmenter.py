@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.boundaries.find import Boundaries, find_boundaries
-from bound3d_ray.config import changes, load_config, part_of
+from bound3d_ray.config.loading import changes, load_config, part_of
+from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.geometry.graph import Graph, build_graph
+from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
+from bound3d_ray.method.geometry.graph import Graph, build_graph
 from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin, checked_cloud
 from bound3d_ray.store.files import absolute, list_files, write_bytes
 from bound3d_ray.store.run_store import RunStore
@@ -21,7 +22,6 @@ from bound3d_ray.store.tensor_files import Write, read_tensors, write_tensors
 from bound3d_ray.training.inference import probabilities
 from bound3d_ray.training.inputs import describe
 from bound3d_ray.training.network import Network
-from bound3d_ray.training.settings import LearningSettings
 
 _FIXED_BY_TRAINING = (
     "cloud.",

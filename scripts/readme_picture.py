@@ -6,14 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from bound3d_ray.boundaries.find import find_boundaries
-from bound3d_ray.geometry.graph import build_graph
-from bound3d_ray.labelling.budgets import Budget, draw_clicks
-from bound3d_ray.propagation.ledger import ArrivalLedger
-from bound3d_ray.propagation.rounds import propagate
-from bound3d_ray.report import palette
-from bound3d_ray.report.picture import at_nodes
-from bound3d_ray.report.sight import YAWS, Sight
+from bound3d_ray.clicks.budgets import Budget, draw_clicks
+from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.geometry.graph import build_graph
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.rounds import propagate
+from bound3d_ray.render import palette
+from bound3d_ray.render.picture import at_nodes
+from bound3d_ray.render.sight import YAWS, Sight
 from bound3d_ray.settings import Settings
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room

@@ -11,11 +11,11 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from bound3d_ray.gpu import triton_kernels
-from bound3d_ray.gpu.march import Ground, Rays
-from bound3d_ray.gpu.race import both_ways
-from bound3d_ray.models import triton_convolution
-from bound3d_ray.models.maps import Neighbours
+from bound3d_ray.method.backends.gpu import triton_kernels
+from bound3d_ray.method.backends.gpu.dijkstra import both_ways
+from bound3d_ray.method.backends.gpu.march import Ground, Rays
+from bound3d_ray.models.sparse import triton_convolution
+from bound3d_ray.models.sparse.maps import Neighbours
 from bound3d_ray.settings import RaySettings
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config import ClusterSettings
+from bound3d_ray.config.loading import ClusterSettings
 from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.room import Room
 from tests.commands import contents, label, train

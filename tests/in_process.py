@@ -1,10 +1,10 @@
 """`label` without Ray, for tests that are about files rather than about the cluster."""
 
-from bound3d_ray.config import load_config
+from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import InputError
-from bound3d_ray.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.labelling.scene_reading import read_here
-from bound3d_ray.labelling.scene_step import solve_scene, write_scene
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.scene_reading import read_here
+from bound3d_ray.pipelines.labelling.scene_step import solve_scene, write_scene
 
 
 def plan(scans, clicks, out, *overrides, **more):

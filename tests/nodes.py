@@ -60,7 +60,7 @@ class Nodes:
         for name in ("bound3d_ray", "jobs"):
             shutil.copytree(ROOT / name, self._code / name, ignore=shutil.ignore_patterns("*.pyc"))
         shutil.copy(ROOT / "tests/gates.py", self._code)
-        with open(self._code / "bound3d_ray/labelling/scene_step.py", "a") as step:
+        with open(self._code / "bound3d_ray/pipelines/labelling/scene_step.py", "a") as step:
             step.write(GATED)
         (self.folder / "started").touch()
         self._upload, self._jobs_folder = ["--working-dir", "."], "jobs"

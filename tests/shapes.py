@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bound3d_ray.geometry.graph import build_graph
+from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.settings import CloudSettings
 
 

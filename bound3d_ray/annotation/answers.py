@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from bound3d_ray.annotation.click_book import ClickBook, clicks_in
+from bound3d_ray.cli import terminal
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click, Row, read_rows
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import choose_scans
-from bound3d_ray.report import terminal
 from bound3d_ray.settings import ScanSettings
 from bound3d_ray.store.files import absolute
 

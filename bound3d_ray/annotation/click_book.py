@@ -4,13 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats.click_sheet import Sheet
-from bound3d_ray.formats.click_table import Click, Row
-from bound3d_ray.formats.name_lists import class_key
-from bound3d_ray.formats.scans import Scan, SceneNames
-from bound3d_ray.labelling.budgets import parse_budget
-from bound3d_ray.labelling.click_files import (
+from bound3d_ray.clicks.budgets import parse_budget
+from bound3d_ray.clicks.files import (
     ClassFiles,
     Located,
     OwnFile,
@@ -20,8 +15,13 @@ from bound3d_ray.labelling.click_files import (
     read_clicks,
     replacement_line,
 )
-from bound3d_ray.labelling.click_sources import ClickSource
-from bound3d_ray.labelling.jobs import Failure, GivenClicks
+from bound3d_ray.clicks.sources import ClickSource
+from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.formats.click_sheet import Sheet
+from bound3d_ray.formats.click_table import Click, Row
+from bound3d_ray.formats.name_lists import class_key
+from bound3d_ray.formats.scans import Scan, SceneNames
+from bound3d_ray.pipelines.labelling.jobs import Failure, GivenClicks
 from bound3d_ray.store.files import absolute, concurrently, list_files
 
 _UNDO_STEPS = 50

@@ -6,7 +6,7 @@ import numpy as np
 
 from bound3d_ray.annotation.live_scene import LiveScene
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints
-from bound3d_ray.report import palette
+from bound3d_ray.render import palette
 from bound3d_ray.scene import UNLABELLED
 
 COLOURINGS = ("Labels", "Scan", "Confidence", "Boundaries")

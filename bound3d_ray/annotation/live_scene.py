@@ -4,18 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from bound3d_ray.boundaries.find import find_boundaries
+from bound3d_ray.clicks.on_scan import place_on_scan
+from bound3d_ray.clicks.placement import place_clicks
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
-from bound3d_ray.geometry.graph import connect
-from bound3d_ray.labelling.jobs import GivenClicks, Stopwatch, views_in
-from bound3d_ray.labelling.placement import place_clicks
-from bound3d_ray.labelling.scan_loading import ScanLoader
-from bound3d_ray.labelling.scene_clicks import place_on_scan
-from bound3d_ray.labelling.view_steps import choose_views, find_batch_edges
-from bound3d_ray.propagation.ledger import ArrivalLedger
-from bound3d_ray.propagation.rounds import clicks_alone, propagate
+from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.geometry.graph import connect
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.rounds import clicks_alone, propagate
+from bound3d_ray.pipelines.labelling.jobs import GivenClicks, Stopwatch, views_in
+from bound3d_ray.scans.loading import ScanLoader
+from bound3d_ray.scans.views import choose_views, find_batch_edges
 from bound3d_ray.scene import Labels
 from bound3d_ray.settings import Settings
 

@@ -6,8 +6,8 @@ import viser
 
 from bound3d_ray.annotation.display import COLOURINGS, Cut
 from bound3d_ray.annotation.session import Advice, Session
+from bound3d_ray.render.palette import class_colour, css
 from bound3d_ray.report.markup import render
-from bound3d_ray.report.palette import class_colour, css
 
 _LISTED_SCENES = 200  # around the open one; a longer list stalls the page
 _NO_CLASS = "(add a class)"

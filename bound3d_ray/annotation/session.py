@@ -13,11 +13,11 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.scans import Scan
+from bound3d_ray.method.review.click_checks import click_traits, likelier_classes
+from bound3d_ray.method.review.purity import scene_purity
+from bound3d_ray.method.review.suggestions import Suggestions, suggest_clicks
 from bound3d_ray.report.facts import SceneFacts
 from bound3d_ray.report.tables import ranked_suggestions, traits_of
-from bound3d_ray.review.click_checks import click_traits, likelier_classes
-from bound3d_ray.review.purity import scene_purity
-from bound3d_ray.review.suggestions import Suggestions, suggest_clicks
 from bound3d_ray.settings import Settings
 
 _SUGGESTIONS = 5

@@ -8,7 +8,7 @@ import viser
 from bound3d_ray.annotation.display import Cut, Display, pick
 from bound3d_ray.annotation.session import Advice
 from bound3d_ray.arrays import Bytes, Floats, Ints
-from bound3d_ray.report.sight import YAWS, looking
+from bound3d_ray.render.sight import YAWS, looking
 
 _FIELD_OF_VIEW = 0.8  # radians
 _MARK_SIZE = 0.06  # a radius, in metres

@@ -13,7 +13,7 @@ from bound3d_ray.annotation.panel import Panel, put
 from bound3d_ray.annotation.session import Advice, Session
 from bound3d_ray.annotation.stage import Drawn, Stage
 from bound3d_ray.errors import InputError
-from bound3d_ray.report.palette import class_palette
+from bound3d_ray.render.palette import class_palette
 
 _REST = 0.12  # seconds without an event, after which the view and the advice catch up
 

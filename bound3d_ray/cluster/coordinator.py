@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from bound3d_ray.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 
 _CPUS_PER_ACTOR = 128  # one answers about 1,600 times a second, and a CPU asks up to 8 times

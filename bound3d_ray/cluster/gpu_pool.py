@@ -12,10 +12,10 @@ from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.cluster.scheduler import Flow, result_of
 from bound3d_ray.cluster.tasks import writable
-from bound3d_ray.config import WorkerSettings
-from bound3d_ray.labelling.jobs import Failure, Run
-from bound3d_ray.labelling.scene_reading import ReadScene
-from bound3d_ray.labelling.scene_step import SolvedScene, solve_scene
+from bound3d_ray.config.loading import WorkerSettings
+from bound3d_ray.pipelines.labelling.jobs import Failure, Run
+from bound3d_ray.pipelines.labelling.scene_reading import ReadScene
+from bound3d_ray.pipelines.labelling.scene_step import SolvedScene, solve_scene
 
 DEVICE = "cuda"
 _SCENES_PER_WORKER = 2  # one is solved while the next is read
@@ -26,7 +26,7 @@ class _Solver:
     def __init__(self, device: str, triton: bool) -> None:
         import torch
 
-        from bound3d_ray.gpu.backend import tensor_backend
+        from bound3d_ray.method.backends.gpu.backend import tensor_backend
 
         torch.set_num_threads(1)
         self._backend = partial(tensor_backend, device, triton)

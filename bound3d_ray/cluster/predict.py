@@ -9,11 +9,11 @@ import torch
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.resources import Cluster, amounts, scan_memory
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config import Config
-from bound3d_ray.labelling.jobs import Run
-from bound3d_ray.labelling.plan import Plan
-from bound3d_ray.labelling.summary import Summary, conclude
-from bound3d_ray.learning.prediction import ScanJob, predict_scan
+from bound3d_ray.config.loading import Config
+from bound3d_ray.pipelines.labelling.jobs import Run
+from bound3d_ray.pipelines.labelling.plan import Plan
+from bound3d_ray.pipelines.predict import ScanJob, predict_scan
+from bound3d_ray.pipelines.summary import Summary, conclude
 from bound3d_ray.store.label_store import SceneRecord
 
 _NETWORK_BYTES = 1 << 29

@@ -10,8 +10,8 @@ from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.resources import Cluster, file_memory
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.cluster.tasks import attempt
-from bound3d_ray.config import ClusterSettings
-from bound3d_ray.labelling.jobs import Failure
+from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.pipelines.labelling.jobs import Failure
 from bound3d_ray.report.facts import SceneFacts
 from bound3d_ray.report.scene_step import Reporting, ReportJob, report_scene
 

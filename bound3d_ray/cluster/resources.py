@@ -8,10 +8,10 @@ from typing import Any
 
 import ray
 
-from bound3d_ray.cluster import growth
-from bound3d_ray.cluster.growth import Node
+from bound3d_ray.cluster import autoscaler as growth
+from bound3d_ray.cluster.autoscaler import Node
 from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS, Flow, Outcome, run_flows
-from bound3d_ray.config import ClusterSettings, WorkerSettings
+from bound3d_ray.config.loading import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError, UsageError
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.store.fence import Fence

@@ -9,7 +9,7 @@ import ray
 from ray import exceptions
 
 from bound3d_ray.errors import RunStoppedError
-from bound3d_ray.labelling.jobs import Failure
+from bound3d_ray.pipelines.labelling.jobs import Failure
 
 Outcome = TypeVar("Outcome")
 Submit = Callable[[], Any]

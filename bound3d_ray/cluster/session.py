@@ -11,7 +11,7 @@ import ray
 from ray._private import node, ray_constants, services
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from bound3d_ray.config import ClusterSettings
+from bound3d_ray.config.loading import ClusterSettings
 from bound3d_ray.errors import UsageError
 
 _EMBEDDED_ENVIRONMENT = {

@@ -13,10 +13,10 @@ import ray
 from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.credentials import redacted
 from bound3d_ray.errors import InputError, RunStoppedError
-from bound3d_ray.labelling.jobs import Failure, Run, SceneJob
-from bound3d_ray.labelling.scene_reading import ReadScene, read_scene
-from bound3d_ray.labelling.scene_step import SolvedScene, solve_scene, write_scene
-from bound3d_ray.labelling.view_steps import (
+from bound3d_ray.pipelines.labelling.jobs import Failure, Run, SceneJob
+from bound3d_ray.pipelines.labelling.scene_reading import ReadScene, read_scene
+from bound3d_ray.pipelines.labelling.scene_step import SolvedScene, solve_scene, write_scene
+from bound3d_ray.scans.views import (
     EdgeBatch,
     ViewBatch,
     ViewPlan,

@@ -7,17 +7,17 @@ from functools import partial
 from typing import Any
 
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
+from bound3d_ray.cluster.ray_train import fit
 from bound3d_ray.cluster.resources import Cluster, file_memory
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.trainer import fit
-from bound3d_ray.config import ClusterSettings
-from bound3d_ray.labelling.jobs import Failure, Run
-from bound3d_ray.labelling.plan import Plan
-from bound3d_ray.labelling.summary import Summary, conclude
-from bound3d_ray.learning.jobs import Progress, Training
-from bound3d_ray.learning.plan import TrainingPlan, first_progress
-from bound3d_ray.learning.scenes import export_scene, prepare_scene
+from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.pipelines.labelling.jobs import Failure, Run
+from bound3d_ray.pipelines.labelling.plan import Plan
+from bound3d_ray.pipelines.summary import Summary, conclude
+from bound3d_ray.pipelines.train import TrainingPlan, first_progress
 from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.training.progress import Progress, Training
+from bound3d_ray.training.rounds import export_scene, prepare_scene
 
 SceneProgress = Callable[[int, str], AbstractContextManager[Callable[[str], None]]]
 

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from bound3d_ray.geometry import normals as cpu_normals
-from bound3d_ray.gpu import normals as gpu_normals
+from bound3d_ray.method.backends.gpu import normals as gpu_normals
+from bound3d_ray.method.geometry import normals as cpu_normals
 from bound3d_ray.models.layers import gather
 from bound3d_ray.models.point_sets import PointSet, on_its_device
 

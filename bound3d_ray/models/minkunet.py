@@ -7,10 +7,10 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from bound3d_ray.models.backbones import Backbone, Classifier, Points
-from bound3d_ray.models.engine import Engine, Sparse
-from bound3d_ray.models.minkowski import minkowski_engine
-from bound3d_ray.models.native import NATIVE, triton_engine
 from bound3d_ray.models.settings import ModelSettings
+from bound3d_ray.models.sparse.engine import Engine, Sparse
+from bound3d_ray.models.sparse.minkowski import minkowski_engine
+from bound3d_ray.models.sparse.native import NATIVE, triton_engine
 
 _DEPTH = 4
 

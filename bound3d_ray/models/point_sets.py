@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from bound3d_ray.geometry import neighbours as cpu_neighbours
-from bound3d_ray.gpu import neighbours as gpu_neighbours
+from bound3d_ray.method.backends.gpu import neighbours as gpu_neighbours
+from bound3d_ray.method.geometry import neighbours as cpu_neighbours
 from bound3d_ray.models.backbones import Points
 from bound3d_ray.models.layers import dense, gather
-from bound3d_ray.models.maps import cell_keys
+from bound3d_ray.models.sparse.maps import cell_keys
 
 REACH = 16.0  # cells beyond which a point is no neighbour
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.config import Config, load_config
+from bound3d_ray.config.loading import Config, load_config
+from bound3d_ray.config.parts import PartSettings
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.models.settings import ModelSettings
-from bound3d_ray.parts.settings import PartSettings
 from bound3d_ray.parts.shapes import Categories, Shape, category_among
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.store.tensor_files import Write, read_tensors, write_tensors

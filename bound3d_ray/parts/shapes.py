@@ -10,8 +10,8 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.formats.datasets import shapenet
 from bound3d_ray.formats.scans import Scan, read_scan, scan_axes
 from bound3d_ray.formats.truth import TruthSource, read_truth
-from bound3d_ray.geometry.neighbours import nearest_neighbours
-from bound3d_ray.geometry.normals import find_normals
+from bound3d_ray.method.geometry.neighbours import nearest_neighbours
+from bound3d_ray.method.geometry.normals import find_normals
 from bound3d_ray.scene import UNLABELLED, Cloud
 
 Categories = dict[str, list[int]]  # each one's parts, as indices into the classes

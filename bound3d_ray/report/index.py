@@ -9,15 +9,15 @@ import numpy as np
 
 from bound3d_ray.arrays import Ints
 from bound3d_ray.errors import InputError
-from bound3d_ray.metrics import Scores, score
-from bound3d_ray.report import palette
+from bound3d_ray.method.metrics import Scores, score
+from bound3d_ray.method.review.purity import Estimate, pooled
+from bound3d_ray.render import palette
 from bound3d_ray.report.charts import arrival_chart, training_charts
 from bound3d_ray.report.facts import SceneFacts, folder_of
 from bound3d_ray.report.layers import HEIGHT, VERDICTS, WIDTH
 from bound3d_ray.report.markup import render
 from bound3d_ray.report.plan import Survey
 from bound3d_ray.report.tables import doubt_table, doubtful_clicks, ranked_suggestions
-from bound3d_ray.review.purity import Estimate, pooled
 from bound3d_ray.store.files import read_text, write_bytes
 
 _MOST_LISTED = 100  # failures, notes or doubtful clicks

@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 
 from bound3d_ray.arrays import Bytes, Ints
-from bound3d_ray.boundaries.edges import OUTLINE, SEAM, find_edges
-from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.formats.captures.images import read_view
 from bound3d_ray.formats.scans import Scan
-from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.labelling.view_steps import choose_views
-from bound3d_ray.report import palette
-from bound3d_ray.report.picture import at_nodes
-from bound3d_ray.report.sight import YAWS, Sight
+from bound3d_ray.method.boundaries.edges import OUTLINE, SEAM, find_edges
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.render import palette
+from bound3d_ray.render.picture import at_nodes
+from bound3d_ray.render.sight import YAWS, Sight
+from bound3d_ray.scans.views import choose_views
 from bound3d_ray.scene import UNLABELLED, Labels
 from bound3d_ray.settings import ViewSettings
 

@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass, field, replace
 
-from bound3d_ray.config import Config, load_config, part_of
+from bound3d_ray.config.loading import Config, load_config, part_of
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.evaluation import truth_classes
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.truth import TruthSource, find_truth
+from bound3d_ray.pipelines.evaluate import truth_classes
 from bound3d_ray.report.facts import FACTS, SceneFacts, folder_of, read_facts
 from bound3d_ray.report.scene_step import Reporting, ReportJob
 from bound3d_ray.settings import Settings

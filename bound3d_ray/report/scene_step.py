@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from bound3d_ray.arrays import Ints
-from bound3d_ray.boundaries.find import Boundaries, find_boundaries
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.label_table import read_labels, read_whole
 from bound3d_ray.formats.truth import TruthSource, read_truth
-from bound3d_ray.geometry.graph import Graph, build_graph
-from bound3d_ray.labelling.same_scan import check_rows, recorded_scan
-from bound3d_ray.metrics import confusions
+from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
+from bound3d_ray.method.geometry.graph import Graph, build_graph
+from bound3d_ray.method.metrics import confusions
+from bound3d_ray.method.review.click_checks import click_traits
+from bound3d_ray.method.review.purity import scene_purity
+from bound3d_ray.method.review.suggestions import suggest_clicks
+from bound3d_ray.render.palette import class_palette
+from bound3d_ray.render.picture import MOST_MARKED
 from bound3d_ray.report.facts import FACTS, Mark, SceneFacts, folder_of
 from bound3d_ray.report.layers import Layers, draw_edges
-from bound3d_ray.report.palette import class_palette
-from bound3d_ray.report.picture import MOST_MARKED
-from bound3d_ray.review.click_checks import click_traits
-from bound3d_ray.review.purity import scene_purity
-from bound3d_ray.review.suggestions import suggest_clicks
+from bound3d_ray.scans.same_scan import check_rows, recorded_scan
 from bound3d_ray.scene import UNLABELLED, Origin
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.files import write_bytes

@@ -9,8 +9,8 @@ import numpy as np
 
 from bound3d_ray.arrays import Floats
 from bound3d_ray.formats.click_table import as_text
+from bound3d_ray.method.review.click_checks import TRAITS, likelier_classes
 from bound3d_ray.report.facts import Mark, SceneFacts
-from bound3d_ray.review.click_checks import TRAITS, likelier_classes
 
 
 class Place(NamedTuple):

@@ -11,8 +11,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from bound3d_ray.boundaries.find import Boundaries
 from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.scene import Cloud
 from bound3d_ray.store import files
 from bound3d_ray.store.fence import Fence

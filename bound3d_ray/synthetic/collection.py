@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from bound3d_ray.arrays import Floats
+from bound3d_ray.clicks.budgets import Budget, draw_clicks
 from bound3d_ray.formats.captures.scannet_export import INTRINSICS
 from bound3d_ray.formats.ply import encode_cloud
-from bound3d_ray.labelling.budgets import Budget, draw_clicks
 from bound3d_ray.scene import Truth, View
 from bound3d_ray.store.files import write_bytes
 from bound3d_ray.synthetic.furniture import CLASSES

@@ -6,8 +6,8 @@ import numpy as np
 import open3d as o3d
 
 from bound3d_ray.arrays import Bytes, Floats, Ints
-from bound3d_ray.geometry.grid import hash_cells
-from bound3d_ray.geometry.vectors import row_dots, unit_rows
+from bound3d_ray.method.geometry.grid import hash_cells
+from bound3d_ray.method.geometry.vectors import row_dots, unit_rows
 from bound3d_ray.scene import UNLABELLED, Cloud, Pinhole, Truth, View
 from bound3d_ray.synthetic.furniture import CLASSES, furnish
 

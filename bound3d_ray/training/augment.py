@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from bound3d_ray.arrays import Bools, Floats, Ints
+from bound3d_ray.config.training import AugmentSettings, LearningSettings
 from bound3d_ray.scene import Origin
 from bound3d_ray.training.inputs import Sample, Surface, Voxels, stack, turned, voxelise
-from bound3d_ray.training.settings import AugmentSettings, LearningSettings
 
 
 class Batch(NamedTuple):

@@ -7,11 +7,11 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from bound3d_ray.arrays import Bools, Floats, Ints
-from bound3d_ray.boundaries.find import Boundaries
-from bound3d_ray.geometry.groups import group_means
+from bound3d_ray.config.training import PredictionSettings
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.geometry.groups import group_means
 from bound3d_ray.training.inputs import Surface, turned, voxelise
 from bound3d_ray.training.network import Network
-from bound3d_ray.training.settings import PredictionSettings
 from bound3d_ray.training.tiles import cut_tiles
 
 _GOLDEN = 0.618034  # of a turn or a cell between passes, so that no two share a grid

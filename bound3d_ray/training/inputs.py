@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Floats, Ints
-from bound3d_ray.boundaries.find import Boundaries
-from bound3d_ray.geometry.graph import Graph
-from bound3d_ray.geometry.grid import sorted_cells
-from bound3d_ray.geometry.groups import group_means
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.geometry.grid import sorted_cells
+from bound3d_ray.method.geometry.groups import group_means
 
 POOLED_CHANNELS = 4  # that `pool_points` adds
 CHANNELS = 8 + POOLED_CHANNELS

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from bound3d_ray.config.training import LossSettings
 from bound3d_ray.scene import UNLABELLED
-from bound3d_ray.training.settings import LossSettings
 
 
 class Logits(NamedTuple):

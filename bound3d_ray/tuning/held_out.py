@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.geometry.groups import least_of_each
+from bound3d_ray.method.geometry.groups import least_of_each
 from bound3d_ray.scene import Labels
 from bound3d_ray.settings import RoundSettings, Settings
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from bound3d_ray.cluster.spread import spread_over
-from bound3d_ray.config import Config, flatten, part_of
+from bound3d_ray.clicks.budgets import Budget, parse_budget
+from bound3d_ray.cluster.reading import spread_over
+from bound3d_ray.config.loading import Config, flatten, part_of
+from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.scans import Scan, choose_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
-from bound3d_ray.labelling.budgets import Budget, parse_budget
-from bound3d_ray.labelling.plan import LabelRequest
+from bound3d_ray.pipelines.labelling.plan import LabelRequest
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
-from bound3d_ray.training.settings import LearningSettings
 from bound3d_ray.tuning.space import Space, check_usable, read_space, values_of
 
 LABELLING_KEYS = frozenset(dict(flatten(asdict(Settings()))))

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from bound3d_ray.cluster.label import run_plan
+from bound3d_ray.cli import terminal
+from bound3d_ray.cluster.reading import spread_over
 from bound3d_ray.cluster.resources import Cluster
-from bound3d_ray.cluster.spread import spread_over
-from bound3d_ray.cluster.trial_stages import LabelTrials, NetworkTrials, Scoring, for_scenes
-from bound3d_ray.config import Config
+from bound3d_ray.config.loading import Config
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.truth import classes_of
-from bound3d_ray.labelling.jobs import Failure, Run
-from bound3d_ray.labelling.plan import plan_labelling
-from bound3d_ray.report import terminal
+from bound3d_ray.pipelines.label import run_plan
+from bound3d_ray.pipelines.labelling.jobs import Failure, Run
+from bound3d_ray.pipelines.labelling.plan import plan_labelling
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.tuning.plan import SearchPlan
 from bound3d_ray.tuning.scenes import prepare_scene
+from bound3d_ray.tuning.stages import LabelTrials, NetworkTrials, Scoring, for_scenes
 from bound3d_ray.tuning.store import SearchStore
 
 _MOST_AT_ONCE = 8  # trials; with more, the sampler has too few scores to learn from

@@ -20,7 +20,7 @@ from optuna.distributions import (
 from optuna.samplers import RandomSampler
 from optuna.trial import TrialState, create_trial
 
-from bound3d_ray.config import Config
+from bound3d_ray.config.loading import Config
 from bound3d_ray.tuning.sampler import AllowedSampler
 from bound3d_ray.tuning.space import Range, Space, Values, conflict
 from bound3d_ray.tuning.trials import Score, Trial, projected, stage_leads

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from bound3d_ray.config import Config, flatten
+from bound3d_ray.config.loading import Config, flatten
 from bound3d_ray.tuning.plan import SearchPlan
 from bound3d_ray.tuning.space import with_values
 from bound3d_ray.tuning.store import SearchStore

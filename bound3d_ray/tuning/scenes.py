@@ -9,16 +9,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bound3d_ray.arrays import Floats, Ints
-from bound3d_ray.boundaries.find import Boundaries, find_boundaries
 from bound3d_ray.errors import naming
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.truth import TruthSource, read_truth
-from bound3d_ray.geometry.graph import Graph, connect
-from bound3d_ray.labelling.jobs import Run, SceneJob
-from bound3d_ray.labelling.scene_reading import ReadScene, read_here
-from bound3d_ray.metrics import score
-from bound3d_ray.propagation.ledger import ArrivalLedger
-from bound3d_ray.propagation.rounds import propagate
+from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
+from bound3d_ray.method.geometry.graph import Graph, connect
+from bound3d_ray.method.metrics import score
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.rounds import propagate
+from bound3d_ray.pipelines.labelling.jobs import Run, SceneJob
+from bound3d_ray.pipelines.labelling.scene_reading import ReadScene, read_here
 from bound3d_ray.scene import UNLABELLED, Labels
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import StoredBoundaries

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from bound3d_ray.cli import terminal
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.tune import run_trials
-from bound3d_ray.config import Config
-from bound3d_ray.report import terminal
-from bound3d_ray.steps import below_root, data_request
+from bound3d_ray.config.loading import Config
+from bound3d_ray.pipelines.run import below_root, data_request
 from bound3d_ray.tuning.plan import SearchPlan, plan_search
 from bound3d_ray.tuning.plot import draw_search
 from bound3d_ray.tuning.preparation import prepare
+from bound3d_ray.tuning.ray_tune import run_trials
 from bound3d_ray.tuning.results import summary_lines, write_results
 from bound3d_ray.tuning.store import SearchStore
 from bound3d_ray.tuning.study import Study

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import pydantic
 
-from bound3d_ray.config import Config, check_known, flatten
+from bound3d_ray.config.loading import Config, check_known, flatten
+from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import UsageError
-from bound3d_ray.training.settings import LearningSettings
 
 Values = dict[str, Any]  # by key, such as `fill.reach`
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bound3d_ray.config import Config, dump_config
+from bound3d_ray.config.loading import Config, dump_config
 from bound3d_ray.errors import UsageError
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore

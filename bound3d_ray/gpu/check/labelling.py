@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from bound3d_ray.backend import CPU, Backend
-from bound3d_ray.boundaries.find import find_boundaries
-from bound3d_ray.geometry.graph import connect
-from bound3d_ray.geometry.nodes import thin
-from bound3d_ray.gpu.backend import tensor_backend
+from bound3d_ray.clicks.budgets import Budget, draw_clicks
 from bound3d_ray.gpu.check.report import Report
-from bound3d_ray.labelling.budgets import Budget, draw_clicks
-from bound3d_ray.propagation.ledger import ArrivalLedger
-from bound3d_ray.propagation.rounds import propagate
+from bound3d_ray.method.backends.backend import CPU, Backend
+from bound3d_ray.method.backends.gpu.backend import tensor_backend
+from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.geometry.graph import connect
+from bound3d_ray.method.geometry.nodes import thin
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.rounds import propagate
 from bound3d_ray.scene import Cloud, Labels, Truth
 from bound3d_ray.settings import Settings
 

@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.gpu.check.report import Report
-from bound3d_ray.models.convolution import KernelChoice, pytorch_kernels, sparse_convolution
-from bound3d_ray.models.maps import KernelMap, first_level
 from bound3d_ray.models.settings import BACKBONES, ModelSettings
-from bound3d_ray.models.triton_convolution import triton_kernels
+from bound3d_ray.models.sparse.convolution import KernelChoice, pytorch_kernels, sparse_convolution
+from bound3d_ray.models.sparse.maps import KernelMap, first_level
+from bound3d_ray.models.sparse.triton_convolution import triton_kernels
 from bound3d_ray.scene import Cloud, Truth
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.training.augment import Batch
 from bound3d_ray.training.inputs import Surface, stack, voxelise
-from bound3d_ray.training.learner import Learner
-from bound3d_ray.training.settings import LearningSettings
+from bound3d_ray.training.trainer import Learner
 
 # Of the largest value. bfloat16 keeps 8 bits.
 _TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 2e-2}

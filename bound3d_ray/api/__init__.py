@@ -1,0 +1,1 @@
+from bound3d_ray.api.clouds import *  # noqa: F403

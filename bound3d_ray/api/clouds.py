@@ -1,0 +1,130 @@
+"""The method on arrays in memory, with no Ray and no files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.clicks.placement import PlacedClicks, place_clicks
+from bound3d_ray.errors import InputError
+from bound3d_ray.formats.click_table import Click
+from bound3d_ray.method.boundaries.edges import find_edges
+from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.geometry.graph import build_graph
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.method.propagation.rounds import propagate
+from bound3d_ray.method.review.purity import scene_purity
+from bound3d_ray.method.review.suggestions import suggest_clicks
+from bound3d_ray.scene import UNLABELLED, Labels, Pinhole, View, as_bytes, checked_cloud
+from bound3d_ray.settings import Settings
+
+__all__ = [
+    "UNLABELLED",
+    "InputError",
+    "LabelledCloud",
+    "Pinhole",
+    "PreparedCloud",
+    "Settings",
+    "View",
+]
+
+_DEFAULTS = Settings()
+
+
+@dataclass(frozen=True)
+class LabelledCloud:
+    classes: list[Any]  # the `class_list`, or else the names that were clicked, sorted
+    label: Ints  # (N,) indices into `classes`, or UNLABELLED
+    confidence: Floats  # (N,)
+    arrival_rates: list[float]  # one for each round
+    left_out: dict[int, str]  # why a click was not used, by its place among the clicks
+    estimated_purity: float | None  # the expected share of right labels; None for dense clicks
+
+
+class PreparedCloud:
+    """A cloud with its boundaries found, ready to be labelled from any number of sets of clicks."""
+
+    def __init__(
+        self,
+        coord: ArrayLike,
+        colour: ArrayLike | None = None,
+        views: Iterable[View] = (),
+        settings: Settings = _DEFAULTS,
+    ) -> None:
+        """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB, up to 255 or 1."""
+        self._settings = settings
+        self._graph = build_graph(*checked_cloud(coord, colour), settings.cloud)
+        edges = (
+            find_edges(view._replace(colour=as_bytes(view.colour)), settings.views)
+            for view in views
+        )
+        self._boundaries = find_boundaries(self._graph, edges, settings)
+
+    def label(
+        self,
+        clicks: ArrayLike,
+        classes: Sequence[str | int],
+        class_list: Sequence[str | int] | None = None,
+    ) -> LabelledCloud:
+        """`clicks` are positions (K, 3) or row numbers (K,); `classes` gives each one's class.
+
+        With the same `class_list`, an index means the same in every room.
+        """
+        if class_list is not None:
+            classes = _as_listed(classes, class_list)
+        labels, placed, left_out = self._spread(clicks, classes)
+        purity, label = scene_purity(labels, self._boundaries), labels.label
+        if class_list is not None:
+            names = [*map(str, class_list)]
+            label = np.array([*map(names.index, placed.classes), UNLABELLED], np.int32)[label]
+        listed = list(placed.classes if class_list is None else class_list)
+        return LabelledCloud(
+            listed, label, labels.confidence, labels.arrival_rates, left_out, purity
+        )
+
+    def suggest(self, clicks: ArrayLike, classes: Sequence[str | int], count: int = 10) -> Ints:
+        """The rows where one more click would help most, best first."""
+        labels = self._spread(clicks, classes)[0]
+        return suggest_clicks(self._graph, self._boundaries, labels, count).points
+
+    def _spread(
+        self, clicks: ArrayLike, classes: Sequence[str | int]
+    ) -> tuple[Labels, PlacedClicks, dict[int, str]]:
+        places = np.asarray(clicks)
+        by_row = places.shape == (len(classes),) and places.dtype.kind in "iu"
+        if not by_row and places.shape != (len(classes), 3):
+            raise InputError("each class name needs one click: a position or a whole row number")
+        given = [
+            Click(n, name, point=int(place)) if by_row else Click(n, name, position=tuple(place))
+            for n, (place, name) in enumerate(zip(places, map(str, classes), strict=True))
+        ]
+        placed, left_out = place_clicks(self._graph, given, self._settings.clicks.snap_distance)
+        if not len(placed.points):
+            raise InputError(f"no usable click: {next(iter(left_out.values()), 'none was given')}")
+        another_round = partial(ArrivalLedger(self._settings.rounds).report, "")
+        labels = propagate(
+            self._graph,
+            self._boundaries,
+            placed.points,
+            placed.labels,
+            self._settings,
+            another_round,
+        )
+        return labels, placed, left_out
+
+
+def _as_listed(classes: Sequence[str | int], class_list: Sequence[str | int]) -> list[str]:
+    """Beside a list of names, a number is an index into it."""
+    names = [*map(str, class_list)]
+    if len(set(names)) < len(names):
+        raise InputError("class_list holds a class twice")
+    known = {name: name for name in names}
+    if all(isinstance(name, str) for name in class_list):
+        known = {str(index): name for index, name in enumerate(names)} | known
+    if unknown := [name for name in map(str, classes) if name not in known]:
+        raise InputError(f"the class {unknown[0]!r} is not in class_list")
+    return [known[str(name)] for name in classes]

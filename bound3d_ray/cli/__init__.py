@@ -1,0 +1,30 @@
+"""The `bound3d` command."""
+
+import typer
+
+from bound3d_ray.cli import exchange, labelling, learning, parts, review, tune
+from bound3d_ray.errors import InputError, RunStoppedError, TrainingError, UsageError
+
+app = typer.Typer(
+    help="Dense labels and a segmentation network from about one click per object.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (labelling, review, exchange, learning, parts, tune):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="bound3d")
+    except (InputError, UsageError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(2) from None
+    except TrainingError as error:
+        typer.echo(f"Error: training stopped: {error}", err=True)
+        raise SystemExit(1) from None
+    except RunStoppedError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(error.exit_status) from None

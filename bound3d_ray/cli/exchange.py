@@ -1,0 +1,93 @@
+"""`inspect` and `export`: what comes in, and what goes out."""
+
+import json
+from dataclasses import asdict
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from bound3d_ray.cli.options import (
+    CLICKS_HELP,
+    AsJson,
+    Classes,
+    ConfigFile,
+    Out,
+    Overrides,
+    Results,
+    Scans,
+    Scenes,
+    Truth,
+)
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    PLY = "ply"
+    LAS = "las"
+    LAZ = "laz"
+    POINTCEPT = "pointcept"
+    SCANNET = "scannet"
+
+
+class Colour(StrEnum):
+    CLASS = "class"
+    SCAN = "scan"
+
+
+@app.command()
+def inspect(
+    scans: Scans,
+    clicks: Annotated[str | None, typer.Option(help=CLICKS_HELP)] = None,
+    classes: Classes = None,
+    scenes: Scenes = None,
+    truth: Truth = None,
+    most: Annotated[int, typer.Option(min=0, help="Scenes to read, evenly spread.")] = 20,
+    as_json: AsJson = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Say what the scans and clicks hold, and whether views line up with their clouds."""
+    from bound3d_ray.cli.findings import print_findings
+    from bound3d_ray.cli.terminal import print_failures
+    from bound3d_ray.config.loading import load_config
+    from bound3d_ray.pipelines import inspect as inspection
+
+    settings = load_config(config, overrides or [])
+    findings = inspection.inspect(scans, clicks, classes, scenes, truth, most, settings)
+    if as_json:
+        print(json.dumps(asdict(findings)))
+    else:
+        print_findings(findings)
+    print_failures(findings.failures)
+    raise typer.Exit(int(bool(findings.failures)))
+
+
+@app.command()
+def export(
+    results: Results,
+    out: Out,
+    kind: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.PLY,
+    colour: Annotated[
+        Colour | None,
+        typer.Option(help="Of the points in PLY, by default class, and LAS, by default scan."),
+    ] = None,
+    scenes: Scenes = None,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Write labels as PLY, LAS, LAZ, Pointcept's folders or a ScanNet submission."""
+    from bound3d_ray.cli.terminal import print_failures, say
+    from bound3d_ray.config.loading import load_config
+    from bound3d_ray.pipelines import export as run
+
+    load_config(config, overrides or [])  # no setting changes a file, but a wrong one is an error
+    by_class = colour == Colour.CLASS if colour else kind == Format.PLY
+    exported = run.export(results, kind.value, out, scenes, by_class)
+    for note in exported.notes:
+        say(f"Note: {note}")
+    say(f"Scenes: {len(exported.scenes)} exported, {len(exported.failures)} failed")
+    say(f"Results: {exported.root}")
+    print_failures(exported.failures)
+    raise typer.Exit(int(bool(exported.failures)))

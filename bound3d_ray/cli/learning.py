@@ -1,0 +1,103 @@
+"""`train` and `predict`, and the commands that chain them."""
+
+import dataclasses
+from typing import Annotated
+
+import typer
+
+from bound3d_ray.cli.options import (
+    ConfigFile,
+    KeepRemoved,
+    Out,
+    Overrides,
+    Replace,
+    Restart,
+    Scans,
+    Scenes,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    labels: Annotated[str, typer.Argument(help="The results of `label`.")],
+    out: Out,
+    scenes: Scenes = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="By default one for each GPU, or else one.")
+    ] = None,
+    restart: Restart = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Train a network on labels, and make them denser. A second run resumes the first."""
+    from bound3d_ray.pipelines import run as steps
+    from bound3d_ray.pipelines.train import choose_scenes, training_config
+
+    chosen = [*(overrides or []), *([f"workers.count={workers}"] if workers else [])]
+    settings = training_config(labels, config, chosen)
+    summary = steps.train(labels, out, choose_scenes(labels, scenes), settings, restart)
+    raise typer.Exit(int(bool(summary.failures)))
+
+
+@app.command()
+def predict(
+    run: Annotated[str, typer.Argument(help="The results of `train`, or its model file.")],
+    scans: Scans,
+    out: Out,
+    scenes: Scenes = None,
+    keep_removed: KeepRemoved = False,
+    replace: Replace = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Label every point of scans that have no clicks."""
+    from bound3d_ray.config.loading import Choices
+    from bound3d_ray.pipelines import run as steps
+    from bound3d_ray.pipelines.store_update import Rerun
+    from bound3d_ray.segmenter import StoredModel, find_model
+
+    choices = Choices.read(config, overrides=overrides)
+    settings = choices.over(StoredModel.read(find_model(run)).defaults())
+    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
+    raise typer.Exit(int(bool(steps.predict(run, scans, out, scenes, settings, rerun).failures)))
+
+
+@app.command("run")
+def run_all(
+    file: Annotated[str, typer.Argument(metavar="CONFIG", help="YAML file with a `data` section.")],
+    restart: Restart = False,
+    keep_removed: KeepRemoved = False,
+    replace: Replace = False,
+    config: ConfigFile = None,
+    overrides: Overrides = None,
+) -> None:
+    """Label, train, predict and evaluate in one go."""
+    from bound3d_ray.config.loading import Choices
+    from bound3d_ray.pipelines import run as steps
+    from bound3d_ray.pipelines.store_update import Rerun
+
+    choices = Choices.read(file, config, overrides=overrides)
+    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
+    raise typer.Exit(int(not steps.run_all(choices.over(), restart, rerun)))
+
+
+@app.command()
+def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overrides = None) -> None:
+    """Generate a few furnished rooms, label them, train briefly, and predict another room."""
+    from bound3d_ray.config.loading import load_config
+    from bound3d_ray.pipelines import run as steps
+    from bound3d_ray.pipelines.labelling.plan import LabelRequest
+    from bound3d_ray.store.files import absolute
+    from bound3d_ray.synthetic.collection import DEMO_SETTINGS, write_demo
+
+    settings, out = load_config(config, overrides or [], DEMO_SETTINGS), absolute(out)
+    rooms = f"{out}/generated"
+    print(f"Generating rooms in {rooms}", flush=True)
+    write_demo(rooms)
+    classes, truth = f"{rooms}/classes.txt", f"{rooms}/truth"
+    clicked = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", out, classes, None, truth)
+    unseen = dataclasses.replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/demo-prediction")
+    done = steps.label_train_predict(clicked, f"{out}/demo-run", unseen, settings, restart=True)
+    raise typer.Exit(int(not done))

@@ -1,0 +1,141 @@
+"""Progress and results as text."""
+
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from bound3d_ray.pipelines.summary import Summary
+from bound3d_ray.store import set_aside
+
+if TYPE_CHECKING:  # it imports SciPy
+    from bound3d_ray.pipelines.evaluate import Evaluation
+
+_MOST_NOTES, _MOST_NAMED = 40, 20
+# Lists of numbers, but not those in a remedy such as scans.depth_scale=5000.
+_PARTICULARS = re.compile(r"(=\S+)|-?\d[\d.,e+ …-]*")
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def console(errors: bool = False) -> Console:
+    """Prints users' names and paths as they are: no markup, no emoji codes, no line breaks."""
+    return Console(stderr=errors, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(line: str) -> None:
+    console().print(line)
+
+
+@contextmanager
+def scene_progress(total: int, doing: str) -> Iterator[Callable[[str], None]]:
+    """A bar on a terminal, and a plain line now and then in a log."""
+    screen = console(errors=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task, last_line = bar.add_task(doing, total=total), 0.0
+
+        def advance(scene: str) -> None:
+            nonlocal last_line
+            bar.advance(task)
+            done = int(bar.tasks[0].completed)
+            due = done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
+            if due and not screen.is_terminal:
+                screen.print(f"{done}/{total} scenes done, last {scene} ({doing.lower()})")
+                last_line = time.monotonic()
+
+        yield advance
+
+
+def print_summary(summary: Summary, out: str) -> None:
+    screen, labelled = console(), sum(summary.points_by_class.values())
+    screen.print(
+        f"Scenes: {len(summary.labelled)} labelled, {len(summary.reused)} reused, "
+        f"{len(summary.failures)} failed, in {summary.seconds:.1f} s"
+    )
+    if summary.points:
+        table = _table("Class", "Labelled points", "% of all points")
+        for name, points in [*summary.points_by_class.items(), ("(all)", labelled)]:
+            table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
+        screen.print(table)
+        if estimate := summary.estimated_purity:
+            line = "Estimated purity: {purity}% (90% interval {low} to {high}) in {scenes} scene(s)"
+            screen.print(line.format(**estimate) + "; `bound3d report` shows where to look")
+        rounds = sorted(Counter(map(len, summary.arrival_rates.values())).items())
+        if any(summary.arrival_rates.values()):
+            screen.print("Rounds: " + ", ".join(f"{n} in {count} scene(s)" for n, count in rounds))
+    if stages := summary.seconds_by_stage:
+        screen.print(
+            "Time on workers: " + ", ".join(f"{name} {stages[name]:.1f} s" for name in stages)
+        )
+    notes = (note.partition(": ")[::2] for note in summary.notes)
+    of_scenes = [(scene, text) for scene, text in notes if scene in summary.arrival_rates]
+    general = summary.notes[: len(summary.notes) - len(of_scenes)]
+    lines = general + once_each(of_scenes)
+    for line in lines[:_MOST_NOTES]:
+        screen.print(f"Note: {line}")
+    if len(lines) > _MOST_NOTES:
+        screen.print(f"{len(lines) - _MOST_NOTES} more notes are in summary.json")
+    for line in once_each(summary.set_aside.items()):
+        screen.print(f"Set aside {line}")
+    if summary.set_aside:
+        screen.print(f"Their files are in {out}/{set_aside.FOLDER}, until their inputs come back")
+    if earlier := summary.earlier_failures:
+        screen.print(f"Failed in an earlier run, and not tried now: {_some(list(earlier))}")
+    screen.print(f"Results: {out}")
+    print_failures(summary.failures)
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    screen, scores = console(), evaluation.scores
+    if scores.scenes:
+        table = _table("Class", "True points", "Coverage %", "Purity %", "IoU %")
+        for name, own in scores.classes.items():
+            purity = "-" if own.purity is None else str(own.purity)
+            table.add_row(name, f"{own.points:,}", str(own.coverage), purity, str(own.iou))
+        screen.print(table)
+        screen.print(
+            f"{scores.scenes} scene(s): coverage {scores.coverage}, purity {scores.purity}, "
+            f"mIoU {scores.miou}, spill {scores.spill}\n"
+            f"At boundaries: coverage {scores.boundary_coverage}, "
+            f"purity {scores.boundary_purity}, mIoU {scores.boundary_miou}"
+        )
+    if missing := evaluation.unlabelled:
+        screen.print(f"Not scored: {len(missing)} scene(s) with no labels, such as {missing[0]}")
+    print_failures(evaluation.failures)
+
+
+def print_failures(failures: Mapping[str, str]) -> None:
+    screen = console(errors=True)
+    for line in once_each(failures.items()):
+        screen.print(f"Failed {line}", style="red")
+
+
+def once_each(causes: Iterable[tuple[str, str]]) -> list[str]:
+    """Takes scenes and their causes. Those that differ only in names and numbers are told once."""
+    alike = defaultdict[str, list[tuple[str, str]]](list)
+    for scene, cause in causes:
+        alike[_PARTICULARS.sub(r"\1", cause.replace(scene, ""))].append((scene, cause))
+    return [
+        f"{scene}: {cause}"
+        + f"\n  The same in {len(rest):,} more scene(s): {_some([n for n, _ in rest])}" * bool(rest)
+        for (scene, cause), *rest in alike.values()
+    ]
+
+
+def _some(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {rest:,} others" * (rest > 0)
+
+
+def _table(first: str, *numbers: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for heading in numbers:
+        table.add_column(heading, justify="right")
+    return table

@@ -1,0 +1,1 @@
+"""A scene's clicks, from whatever the user gave."""

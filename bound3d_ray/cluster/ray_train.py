@@ -1,0 +1,135 @@
+"""The training workers, on Ray Train."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ray
+import ray.train
+import torch
+from ray.train.torch import TorchConfig, get_device
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
+from ray.util.queue import Queue
+
+from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
+from bound3d_ray.cluster.final_errors import StopAtFinalErrors
+from bound3d_ray.cluster.loopback import LoopbackConfig
+from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
+from bound3d_ray.store import outages
+from bound3d_ray.training.progress import Progress, Training, read_progress
+from bound3d_ray.training.worker import Services, Worker
+
+_COLLECTIVE_TIMEOUT = 6 * 3600  # seconds; in a round, workers wait for the one with most to do
+_MINUTES_TO_START = 5  # Ray Train gives the workers one minute at a time
+_INTERRUPTED = "it was interrupted; the same command resumes it"
+
+
+def fit(
+    training: Training,
+    progress: Progress,
+    share: dict[str, float],
+    cluster: Cluster,
+    say: Callable[[str], None],
+) -> Progress:
+    """Runs the workers to the last step. Each start of theirs goes on from the run's checkpoint."""
+    while failure := _attempt(training, progress, share, cluster.is_one_machine(), say):
+        cause = getattr(failure, "controller_failure", None)
+        if isinstance(cause, InputError | RunStoppedError):
+            raise TrainingError(str(cause)) from failure
+        before, progress = progress.step, read_progress(training.store) or progress
+        if isinstance(cause, WorkerGroupStartupTimeoutError):
+            # Refuses if the nodes have gone for good, rather than are busy or starting.
+            cluster.check_room(progress.workers, share)
+            say("Still waiting for room for the workers")
+        elif not (training.workers.restarts and progress.step > before):
+            # On spot machines a long run loses many workers, so progress renews its restarts.
+            causes = getattr(failure, "worker_failures", None) or {0: cause or failure}
+            reasons = {str(own).strip().splitlines()[-1] for own in causes.values()}
+            raise TrainingError("; ".join(sorted(reasons))) from failure
+    finished = read_progress(training.store)
+    if not finished or finished.step < training.last_step(progress.steps):
+        raise TrainingError(_INTERRUPTED)
+    return finished
+
+
+def _attempt(
+    training: Training,
+    progress: Progress,
+    share: dict[str, float],
+    one_machine: bool,
+    say: Callable[[str], None],
+) -> Exception | None:
+    coordinator = Coordinator(training.settings.relabel)
+    with _printed(say) as lines, TemporaryDirectory() as folder:
+
+        def work() -> None:
+            outages.storage_exists.set()
+            torch.set_num_threads(max(int(share["CPU"]), 1))
+            services = Services(
+                get_device(), coordinator.another_round, lines.put, ray.train.report
+            )
+            Worker(training, progress, services).run()
+
+        backend = "nccl" if "GPU" in share else "gloo"
+        group: dict[str, Any] = {"backend": backend, "timeout_s": _COLLECTIVE_TIMEOUT}
+        trainer = TorchTrainer(
+            work,
+            torch_config=(
+                LoopbackConfig(**group, folder=folder) if one_machine else TorchConfig(**group)
+            ),
+            scaling_config=ScalingConfig(
+                num_workers=progress.workers, use_gpu="GPU" in share, resources_per_worker=share
+            ),
+            run_config=RunConfig(
+                name="ray_train",
+                storage_path=training.store.root,
+                failure_config=FailureConfig(
+                    max_failures=training.workers.restarts,
+                    controller_failure_limit=_MINUTES_TO_START,
+                ),
+                callbacks=[StopAtFinalErrors()],
+            ),
+        )
+        try:
+            with _usual_interrupt():
+                trainer.fit()
+        except ray.train.TrainingFailedError as error:
+            return error
+    return None
+
+
+@contextmanager
+def _usual_interrupt() -> Iterator[None]:
+    """Ray Train answers Ctrl-C with the exit status 0, and leaves its handler in place."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        raise TrainingError(_INTERRUPTED) from stop
+    finally:
+        if signal.getsignal(signal.SIGINT) is not handler:
+            signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def _printed(say: Callable[[str], None]) -> Iterator[Queue]:
+    """A queue whose lines the driver says, while its own thread waits for the trainer."""
+    lines = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": beside_the_driver()})
+
+    def relay() -> None:
+        for line in iter(lines.get, None):
+            say(line)
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield lines
+    finally:
+        lines.put(None)
+        thread.join()

@@ -1,1 +1,0 @@
-"""The commands' arguments. Each imports its own work, so that `--help` stays quick."""

@@ -1,0 +1,1 @@
+"""The settings beyond the method's own. Only `loading.py` needs pydantic."""

@@ -1,0 +1,1 @@
+"""The hot loops, once for a CPU and once for tensors."""

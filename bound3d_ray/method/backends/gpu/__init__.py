@@ -1,0 +1,1 @@
+"""The twins of the hot loops, in PyTorch and Triton."""

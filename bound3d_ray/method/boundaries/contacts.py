@@ -1,0 +1,93 @@
+"""Measures the neighbour links that cross from one patch to another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
+from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.geometry.merging import Borders, join_borders
+from bound3d_ray.method.geometry.vectors import dot, offset, row, unit
+
+
+class Contacts(NamedTuple):
+    """One row for each pair of touching patches. Differences run from `first` to `second`."""
+
+    first: Ints
+    second: Ints
+    links: Floats  # (B,) how many links cross, which stands for the border's length
+    middle: Floats  # (B, 3) their mean position
+    span: Floats  # (B, 3) their mean vector
+    colour_change: Floats  # (B, 3)
+    agreement: Floats  # (B,) positive where the patches' normals point to the same side
+    roughness: Floats  # (B,) how far the links leave their nodes' own planes, in metres
+    seen: Floats  # (B,) how many views see the border
+    marked: Floats  # (B,) how many of them see a seam there
+
+
+class Crossings(NamedTuple):
+    """The links themselves, each with its row of `Contacts`."""
+
+    node: Ints
+    slot: Bytes  # in the node's row of neighbours
+    contact: Ints
+
+
+def measure_contacts(
+    graph: Graph, node_normal: Floats, patch_of: Ints, patch_normal: Floats, votes: Floats
+) -> tuple[Contacts, Crossings]:
+    """`votes` are those of `votes.vote`."""
+    node, slot, other = _crossing_links(graph.neighbours, patch_of)
+    links = Borders(node, other, np.empty((len(node), 0), np.float32))
+    (first, second, _), contact = join_borders(links, patch_of, len(patch_normal))
+    nodes = graph.coord, graph.colour, node_normal, votes, patch_of
+    mean, count = _measure(*nodes, patch_normal, links, contact, len(first))
+    vectors = mean[:, 0:3], mean[:, 3:6], mean[:, 6:9]
+    contacts = Contacts(first.copy(), second.copy(), count, *vectors, *mean[:, 9:].T)
+    return contacts, Crossings(node, slot, contact)
+
+
+@kernel
+def _crossing_links(neighbours: Ints, patch_of: Ints) -> tuple[Ints, Bytes, Ints]:
+    # Only the pages that are written take memory.
+    node, other = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
+    slots, count = np.empty(neighbours.size, np.uint8), 0
+    for i in range(len(neighbours)):
+        for slot in range(neighbours.shape[1]):
+            node[count], slots[count], other[count] = i, slot, neighbours[i, slot]
+            count += patch_of[i] != patch_of[index(neighbours[i, slot])]
+    return node[:count], slots[:count], other[:count]
+
+
+@kernel
+def _measure(
+    coord: Floats,
+    colour: Floats,
+    node_normal: Floats,
+    votes: Floats,
+    patch_of: Ints,
+    patch_normal: Floats,
+    links: Borders,
+    contact: Ints,
+    contacts: int,
+) -> tuple[Floats, Floats]:
+    """Each contact's running means, as `group_means` keeps them, and its number of links."""
+    mean, count = np.zeros((contacts, 13), np.float32), np.zeros(contacts, np.float32)
+    ends, other_ends, half = links.first, links.second, np.float32(0.5)
+    for link in range(len(contact)):
+        i, j, own = index(ends[link]), index(other_ends[link]), index(contact[link])
+        swap = (i ^ j) * (patch_of[i] > patch_of[j])
+        i, j = index(i ^ swap), index(j ^ swap)
+        span, (x, y, z), (u, v, w) = offset(coord, i, j), row(coord, i), row(coord, j)
+        # Mirroring one normal across the link makes creases and thin sheets agree as planes do.
+        a, b, along = row(patch_normal, patch_of[i]), row(patch_normal, patch_of[j]), unit(span)
+        agreement = np.float32(dot(a, b) - 2 * dot(a, along) * dot(b, along))
+        height = abs(dot(span, row(node_normal, i))) + abs(dot(span, row(node_normal, j)))
+        seen, marked = votes[i, 0] + votes[j, 0], votes[i, 2] + votes[j, 2]
+        measures = (half * (x + u), half * (y + v), half * (z + w)) + span + offset(colour, i, j)
+        everything = measures + (agreement, half * height, half * seen, half * marked)
+        count[own] += 1
+        share = np.float32(1) / count[own]
+        for c in range(13):
+            mean[own, c] += share * (everything[c] - mean[own, c])
+    return mean, count

@@ -1,0 +1,67 @@
+"""Nodes joined to their neighbours: what the method works on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bound3d_ray.arrays import Bytes, Floats, Ints, kernel
+from bound3d_ray.errors import InputError
+from bound3d_ray.method.geometry.neighbours import nearest_neighbours
+from bound3d_ray.method.geometry.nodes import Nodes, thin
+from bound3d_ray.method.geometry.vectors import dot, offset
+from bound3d_ray.settings import CloudSettings
+
+_FARTHEST_NEIGHBOUR = 0.5  # metres
+
+CLOSE_NEIGHBOURS = 6  # the nearest few, which touch a node rather than merely surround it
+
+
+@dataclass(frozen=True)
+class Graph(Nodes):
+    neighbours: Ints  # (M, K) nearest first
+    spacing: Floats  # (M,) the side of the square of surface that a node stands for
+
+
+def build_graph(coord: Floats, colour: Bytes | None, settings: CloudSettings) -> Graph:
+    return connect(thin(coord, colour, settings.voxel), settings)
+
+
+def connect(
+    nodes: Nodes,
+    settings: CloudSettings,
+    search: Callable[[Floats, int, float, float], Ints] = nearest_neighbours,
+) -> Graph:
+    first_radius = 1.1 * settings.voxel * settings.neighbours**0.5
+    neighbours = search(nodes.coord, settings.neighbours, first_radius, _FARTHEST_NEIGHBOUR)
+    if np.mean(neighbours[:, 3] == np.arange(len(neighbours))) > 0.5:
+        raise InputError(
+            f"most points have almost no neighbour within {_FARTHEST_NEIGHBOUR} units: "
+            "the scan is not in metres (scans.units names others), or too sparse to show surfaces"
+        )
+    spacing = _spacing(nodes.coord, neighbours, settings.voxel / 4)
+    return Graph(**vars(nodes), neighbours=neighbours, spacing=spacing)
+
+
+@kernel
+def _spacing(coord: Floats, neighbours: Ints, least: float) -> Floats:
+    spacing = np.empty(len(coord), np.float32)
+    for i in range(len(coord)):
+        count = neighbours.shape[1]
+        while count > 1 and neighbours[i, count - 1] == i:
+            count -= 1
+        reach = offset(coord, i, neighbours[i, count - 1])
+        spacing[i] = max(np.sqrt(np.pi * dot(reach, reach) / neighbours.shape[1]), least)
+    return spacing
+
+
+@kernel
+def dissent(label: Ints, neighbours: Ints) -> Floats:
+    """The share of each node's close neighbours that have another class."""
+    share = np.empty(len(label), np.float32)
+    for i in range(len(label)):
+        others = 0
+        for slot in range(CLOSE_NEIGHBOURS):
+            others += label[neighbours[i, slot]] != label[i]
+        share[i] = others / CLOSE_NEIGHBOURS
+    return share

@@ -1,0 +1,105 @@
+"""A scan thinned to one node a cell, in a local frame."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bound3d_ray.arrays import Bytes, Floats, Ints, kernel, library
+from bound3d_ray.errors import InputError
+from bound3d_ray.method.geometry.grid import sorted_cells
+from bound3d_ray.method.geometry.groups import group_means
+
+_DECIMALS = 4
+# All in metres.
+_QUANTUM = 10.0**-_DECIMALS
+_FARTHEST_POINT = 5000.0
+_TALLEST_SCAN = 100.0
+_SMALLEST_SCAN = 0.2
+_COARSEST_STEP = 0.01
+
+
+@dataclass(frozen=True)
+class Nodes:
+    origin: Floats  # (3,) float64, in the scan's frame; the other positions are relative to it
+    points: Floats  # (N, 3) the input's rows; NaN for those passed over
+    node_of_point: Ints  # (N,) -1 for those passed over
+    coord: Floats  # (M, 3)
+    colour: Floats  # (M, 3) CIELAB / 100; uniform where the scan has no colour
+
+    def at_points(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
+        """Node values (M,) for each input row, with `missing` for those passed over."""
+        return at_points(self.node_of_point, values, missing)
+
+
+def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDArray[Any]:
+    xp = library(values)
+    return xp.concatenate([values, xp.full_like(values[:1], missing)]).take(node_of_point)
+
+
+def thin(coord: Floats, colour: Bytes | None, voxel: float) -> Nodes:
+    origin = _middle(coord)
+    points = to_local(coord, origin)
+    usable = np.flatnonzero(~np.isnan(points[:, 0]))
+    kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
+    keys, node = sorted_cells(points[kept], voxel)
+    node_of_point = np.full(len(points), -1, np.int32)
+    node_of_point[kept] = node
+    weight = np.ones(len(node), np.float32)
+    centres = group_means(points[kept], weight, node, len(keys))[0]
+    if colour is None:
+        rgb: Floats = np.full_like(centres, 128)
+    else:
+        rgb = group_means(colour[kept].astype(np.float32), weight, node, len(keys))[0]
+    lab = cv2.cvtColor(rgb[None] / 255, cv2.COLOR_RGB2Lab)[0] / np.float32(100)
+    return Nodes(origin, points, node_of_point, centres, lab)
+
+
+def to_local(coord: Floats, origin: Floats) -> Floats:
+    """Positions (N, 3) as float32 around `origin`; NaN where not finite or kilometres away."""
+    local = np.empty((len(coord), 3), np.float32)
+    _shift(np.ascontiguousarray(coord), origin, local)
+    return local
+
+
+def camera_offset(position: Floats, origin: Floats) -> Floats:
+    """Camera positions from `origin`, rounded as the points are and for the same reason."""
+    return (position - origin).round(_DECIMALS)
+
+
+@kernel
+def _shift(coord: Floats, origin: Floats, local: Floats) -> None:
+    for i in range(len(coord)):
+        near = True
+        for axis in range(3):
+            value = coord[i, axis] - origin[axis]
+            near &= abs(value) < _FARTHEST_POINT
+            # Rounding hides the last bits, which differ once a scan is moved to survey coordinates.
+            local[i, axis] = np.rint(value / _QUANTUM) * _QUANTUM
+        if not near:
+            local[i, 0] = local[i, 1] = local[i, 2] = np.nan
+
+
+def _middle(coord: Floats) -> Floats:
+    """The median along each axis, after checking that the numbers can be metres."""
+    finite = np.isfinite(coord[:, 0]) & np.isfinite(coord[:, 1]) & np.isfinite(coord[:, 2])
+    if not finite.any():
+        raise InputError("the scan has no finite point")
+    # NumPy sorts faster than it selects three ranks.
+    ranks = (np.array([0.05, 0.5, 0.95]) * (np.count_nonzero(finite) - 1)).astype(int)
+    low, middle, high = np.array([np.sort(axis[finite])[ranks] for axis in coord.T], np.float64).T
+    extent = high - low
+    if extent[2] > _TALLEST_SCAN or not _SMALLEST_SCAN <= extent.max() <= _FARTHEST_POINT:
+        size = " x ".join(f"{length:.4g}" for length in extent)
+        raise InputError(
+            f"the scan is not in metres: most of it spans {size} units; scans.units names others"
+        )
+    step = np.spacing(np.abs(middle).max().astype(coord.dtype))
+    if step > _COARSEST_STEP:
+        raise InputError(
+            f"this far from the origin, {coord.dtype} rounds positions to {step:.2g} m; "
+            "export the scan with doubles"
+        )
+    return middle

@@ -1,0 +1,89 @@
+"""Unoriented normals that stay sharp at creases."""
+
+import numpy as np
+
+from bound3d_ray.arrays import Floats, Ints, inlined, kernel
+from bound3d_ray.method.geometry.vectors import dot, minus, offset, row
+
+NEWTON_STEPS = 4
+NEGLIGIBLE = 1e-30
+
+
+def find_normals(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats]:
+    """Each point's normal, and the centre of its neighbourhood."""
+    rough, centre, residual = fit_planes(coord, neighbours)
+    return sharpen_normals(coord, neighbours, rough, centre, residual), centre
+
+
+@inlined
+def least_axis(
+    xx: float, xy: float, xz: float, yy: float, yz: float, zz: float
+) -> tuple[float, float, float, float]:
+    """A covariance's least eigenvector and eigenvalue."""
+    # Newton's method climbs from zero to the characteristic polynomial's least root.
+    trace = xx + yy + zz
+    minors = xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz
+    determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
+    root = 0.0
+    for _ in range(NEWTON_STEPS):
+        slope = minors - root * (2 * trace - 3 * root)
+        if slope > NEGLIGIBLE:
+            root += (determinant - root * (minors - root * (trace - root))) / slope
+    xx, yy, zz = xx - root, yy - root, zz - root
+    # Every column of the adjugate is parallel to the eigenvector; the largest is the most exact.
+    along_x, along_y, along_z = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
+    if along_x >= along_y and along_x >= along_z:
+        x, y, z = along_x, xz * yz - xy * zz, xy * yz - xz * yy
+    elif along_y >= along_z:
+        x, y, z = xz * yz - xy * zz, along_y, xy * xz - yz * xx
+    else:
+        x, y, z = xy * yz - xz * yy, xy * xz - yz * xx, along_z
+    length = np.sqrt(x * x + y * y + z * z)
+    if length < NEGLIGIBLE:  # a lone point or a line
+        return 0.0, 0.0, 1.0, 0.0
+    return x / length, y / length, z / length, max(root, 0.0)
+
+
+@kernel
+def fit_planes(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each neighbourhood's normal, centre and mean squared distance from its plane."""
+    normal, centre = np.empty_like(coord), np.empty_like(coord)
+    residual = np.empty(len(coord), np.float32)
+    share = 1 / (neighbours.shape[1] + 1)
+    for i in range(len(coord)):
+        x = y = z = xx = xy = xz = yy = yz = zz = 0.0
+        for slot in range(neighbours.shape[1]):
+            j = neighbours[i, slot]
+            dx, dy, dz = offset(coord, i, j)
+            x, y, z = x + dx, y + dy, z + dz
+            xx, xy, xz = xx + dx * dx, xy + dx * dy, xz + dx * dz
+            yy, yz, zz = yy + dy * dy, yz + dy * dz, zz + dz * dz
+        x, y, z = x * share, y * share, z * share
+        normal[i, 0], normal[i, 1], normal[i, 2], residual[i] = least_axis(
+            xx * share - x * x,
+            xy * share - x * y,
+            xz * share - x * z,
+            yy * share - y * y,
+            yz * share - y * z,
+            zz * share - z * z,
+        )
+        centre[i, 0], centre[i, 1], centre[i, 2] = coord[i, 0] + x, coord[i, 1] + y, coord[i, 2] + z
+    return normal, centre, residual
+
+
+@kernel
+def sharpen_normals(
+    coord: Floats, neighbours: Ints, normal: Floats, centre: Floats, residual: Floats
+) -> Floats:
+    """Gives each point the flattest nearby plane that it lies on, so creases stay one step wide."""
+    sharp = np.empty_like(normal)
+    for i in range(len(coord)):
+        best, least = i, np.float32(np.inf)
+        for slot in range(-1, neighbours.shape[1]):
+            j = i if slot < 0 else neighbours[i, slot]
+            height = dot(minus(row(coord, i), row(centre, j)), row(normal, j))
+            misfit = residual[j] + height * height
+            if misfit < least:
+                best, least = j, misfit
+        sharp[i, 0], sharp[i, 1], sharp[i, 2] = row(normal, best)
+    return sharp

@@ -1,0 +1,1 @@
+"""A scene's cloud and views, from whatever the user gave."""

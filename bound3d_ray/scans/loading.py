@@ -1,0 +1,99 @@
+"""A scan's cloud, read or fused, with its views checked against it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bound3d_ray.errors import InputError, naming
+from bound3d_ray.formats.scans import Scan, read_scan, scan_axes
+from bound3d_ray.method.boundaries.edges import EdgeView
+from bound3d_ray.method.geometry.nodes import Nodes, thin
+from bound3d_ray.pipelines.labelling.jobs import Stopwatch
+from bound3d_ray.scans.fusion import fuse
+from bound3d_ray.scans.misalignment import Verdict, check_views
+from bound3d_ray.scans.views import EdgeBatch, Keyframes, without_colour
+from bound3d_ray.scene import Axes, Cloud
+from bound3d_ray.settings import Settings
+from bound3d_ray.store.label_store import SceneRecord
+
+
+class LoadedScan(NamedTuple):
+    cloud: Cloud  # in the scan's own units and axes
+    axes: Axes
+    nodes: Nodes  # these and the edges are in metres with z up
+    edges: list[EdgeView]
+    verdict: Verdict
+
+
+class MisalignedError(InputError):
+    def __init__(self, path: str, verdict: Verdict, loaded: LoadedScan | None) -> None:
+        super().__init__(f"{path}: {verdict.problem}")
+        self.verdict, self.loaded = verdict, loaded
+
+
+@dataclass(frozen=True)
+class ScanLoader:
+    scan: Scan
+    keyframes: Keyframes | None
+    batches: Sequence[EdgeBatch]
+    settings: Settings
+    watch: Stopwatch
+
+    def cloud(self, fused: Cloud | None = None) -> tuple[Cloud, Axes, Verdict]:
+        """`fused` is what an earlier run made of the same frames."""
+        with self.watch("read"):
+            axes = scan_axes(self.scan, self.keyframes.capture.axes if self.keyframes else None)
+            if cloud := read_scan(self.scan) if self.scan.clouds else fused:
+                return cloud, axes, Verdict()
+        if (verdict := self._check(axes, None)).problem:
+            raise MisalignedError(self.scan.path, verdict, None)
+        with self.watch("fusion"), naming(self.scan.path):
+            cloud = fuse(self._edges(axes), self.settings.views.fusion_voxel)
+        return cloud._replace(coord=axes.restored(cloud.coord)), axes, verdict
+
+    def load(self, fused: Cloud | None = None) -> LoadedScan:
+        cloud, axes, verdict = self.cloud(fused)
+        with self.watch("graph"), naming(self.scan.path):
+            nodes = thin(*axes.upright_cloud(cloud), self.settings.cloud.voxel)
+        verdict = self._check(axes, nodes) if self.scan.clouds else verdict
+        edges = [without_colour(view) for view in self._edges(axes)]
+        loaded = LoadedScan(cloud, axes, nodes, edges, verdict)
+        if verdict.problem:
+            raise MisalignedError(self.scan.path, verdict, loaded)
+        return loaded
+
+    def record(self, key: str, nodes: Nodes, axes: Axes, verdict: Verdict) -> SceneRecord:
+        """As far as it is known before any click."""
+        skipped = int(np.count_nonzero(nodes.node_of_point < 0))
+        counts = {"point(s) without a finite position near the scan": skipped}
+        if capture := self.keyframes.capture if self.keyframes else None:
+            counts["frame(s) with a lost pose"] = capture.lost
+            counts["pose(s) without images"] = capture.imageless
+        notes = [f"passed over {count:,} {what}" for what, count in counts.items() if count]
+        return SceneRecord(
+            scene=self.scan.name,
+            fingerprint=key,
+            scan=self.scan.path,
+            points=len(nodes.node_of_point),
+            skipped_points=skipped,
+            notes=notes + ([verdict.doubt] if verdict.doubt else []),
+            keyframes=len(capture.frames) if capture else 0,
+            lost_frames=capture.lost if capture else 0,
+            seconds=self.watch.seconds,
+            unit=axes.unit,
+            up=axes.up,
+        )
+
+    def _edges(self, axes: Axes) -> list[EdgeView]:
+        views = (view for batch in self.batches for view in batch.views)
+        return [view._replace(pose=axes.upright_pose(view.pose)) for view in views]
+
+    def _check(self, axes: Axes, nodes: Nodes | None) -> Verdict:
+        sketches = [sketch for batch in self.batches for sketch in batch.sketches]
+        if not (self.keyframes and sketches):
+            return Verdict()
+        with self.watch("views"):
+            scale = self.keyframes.capture.frames[0].depth_scale
+            return check_views(self.scan, sketches, scale, axes, nodes)

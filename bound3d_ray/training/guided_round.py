@@ -1,0 +1,49 @@
+"""A round in which a network's confidence offers the seeds and filters the labels."""
+
+import numpy as np
+
+from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.config.training import RelabelSettings
+from bound3d_ray.method.backends.claims import Sources
+from bound3d_ray.method.propagation.propagator import Spread
+from bound3d_ray.method.propagation.regions import trusted
+from bound3d_ray.scene import UNLABELLED
+
+_SUREST_SEED = 0.98  # so that a click outranks any seed
+_DOUBT = 0.02  # bounds the odds of the surest claim
+_TINY = 1e-30
+
+
+def guided_round(
+    spread: Spread, probability: Floats, settings: RelabelSettings
+) -> tuple[Ints, Floats]:
+    """Each node's label and confidence, from the network's `probability` (M, classes).
+
+    Every round sets out from the clicks again, so a wrong seed lasts no longer than the network's
+    belief in it.
+    """
+    spread.advance(spread.clicks)
+    spread.advance(Sources(*(column[:0] for column in spread.clicks)))  # adds the likeness
+    belief = _with_claims(probability, *spread.candidates(), settings.click_weight)
+    best, confidence = belief.argmax(1).astype(np.int32), belief.max(1)
+
+    offered = confidence * np.isin(best, spread.clicks.label)
+    seeds = spread.new_seeds(offered, settings)
+    spread.advance(spread.seeds(seeds, best, confidence.clip(max=_SUREST_SEED)), contest=True)
+    confidence *= (spread.candidates()[0] == best[:, None]).any(1)
+    return np.where(trusted(confidence, spread.in_band, settings), best, UNLABELLED), confidence
+
+
+def _with_claims(probability: Floats, claimed: Ints, share: Floats, weight: float) -> Floats:
+    """Adds each claim's odds, as far as the node looks like the others that its class claims.
+
+    Judged by plain probability, a class that the network has yet to learn would lose its labels.
+    """
+    nodes, claimed = np.arange(len(claimed)), claimed.clip(0)  # an empty slot has no share
+    odds, own = share / (1 + _DOUBT - share), probability[nodes[:, None], claimed]
+    seen, total = (np.bincount(claimed.ravel(), part.ravel()) for part in (odds * own, odds))
+    typical = (seen / total.clip(_TINY)).clip(_TINY)
+    belief, support = probability.copy(), weight * odds * np.minimum(own / typical[claimed], 1)
+    for label, added in zip(claimed.T, support.T, strict=True):
+        belief[nodes, label] += added
+    return belief / belief.sum(1, keepdims=True)

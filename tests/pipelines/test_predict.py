@@ -1,0 +1,144 @@
+"""`bound3d predict`, the model's file, and the same on arrays."""
+
+import pickle
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bound3d_ray.config.loading import load_config
+from bound3d_ray.formats.ply import encode_cloud
+from bound3d_ray.pipelines import predict as prediction
+from bound3d_ray.scene import Cloud
+from bound3d_ray.segmenter import Segmenter, StoredModel
+from bound3d_ray.store import tensor_files
+from bound3d_ray.synthetic.collection import write_frames
+from bound3d_ray.synthetic.furniture import CLASSES
+from bound3d_ray.synthetic.room import Room
+from tests.commands import bound3d, names, summary, table
+
+
+@pytest.fixture(scope="module")
+def unseen():
+    return Room(11).scan(0.05)
+
+
+@pytest.fixture(scope="module")
+def run(trained):
+    return trained[0]
+
+
+@pytest.fixture
+def scans(unseen, tmp_path):
+    (tmp_path / "scans").mkdir()
+    (tmp_path / "scans/new.ply").write_bytes(encode_cloud(unseen[0]))
+    return tmp_path / "scans"
+
+
+def test_every_point_of_an_unseen_room_is_labelled(run, scans, unseen, tmp_path):
+    (cloud, truth), out = unseen, tmp_path / "out"
+    far = Cloud(cloud.coord.astype(np.float64) + [5e5, 4e6, 90], cloud.colour)
+    (scans / "far.ply").write_bytes(encode_cloud(far))
+    assert bound3d("predict", run, scans, "--out", out).status == 0
+    found, known = names(out, "new"), truth.segment >= 0
+    right, confidence = found == np.take(CLASSES, truth.segment), table(out, "new")["confidence"]
+    assert table(out, "new")["label"].null_count == 0
+    assert right[known].mean() > 0.85
+    confidence = confidence.to_numpy()
+    assert 0 < confidence.min() < confidence.max() <= 1
+    assert confidence[known & right].mean() > confidence[known & ~right].mean() + 0.1
+    assert (table(out, "far")["y"].to_numpy() == far.coord[:, 1]).all()
+    assert (names(out, "far") == found).mean() > 0.999
+
+    in_memory = Segmenter.load(str(run)).predict(*cloud)
+    assert (np.take(in_memory.classes, in_memory.label) == found).mean() > 0.999
+
+
+def test_a_scan_in_other_units_and_axes_gets_the_same_labels(run, unseen, tmp_path):
+    coord, colour = unseen[0].coord.astype(float).round(3), unseen[0].colour
+    np.savez(tmp_path / "new.npz", coord=100 * coord[:, [1, 2, 0]], color=colour)
+    axes = "--set", "scans={units: cm, up: y}"
+    assert bound3d("predict", run, tmp_path / "new.npz", "--out", tmp_path, *axes).status == 0
+    assert (table(tmp_path, "new")["y"].to_numpy() == 100 * coord[:, 2]).all()
+    upright = Segmenter.load(str(run)).predict(coord, colour)
+    assert (np.take(upright.classes, upright.label) == names(tmp_path, "new")).mean() > 0.999
+
+
+def test_tiles_give_nearly_what_the_whole_gives(run, unseen):
+    cloud = unseen[0]
+    whole = Segmenter.load(str(run)).predict(*cloud)
+    tiled = Segmenter.load(str(run), f"prediction.tile_points={len(cloud.coord) * 3 // 4}")
+    tiled = tiled.predict(*cloud)
+    assert (tiled.confidence != whole.confidence).any()
+    assert (tiled.label == whole.label).mean() > 0.95
+
+
+def test_stray_points_are_labelled_and_lost_ones_are_not(run, unseen):
+    coord = unseen[0].coord.copy()
+    coord[:2] = [[np.nan, 0, 0], [4000, -4000, 0]]
+    found = Segmenter.load(str(run)).predict(coord, unseen[0].colour)
+    assert (found.label[0], found.confidence[0]) == (-1, 0)
+    assert found.label[1:].min() >= 0
+
+
+def test_bad_scans_fail_alone_and_a_rerun_reuses_the_rest(run, scans, unseen, room, tmp_path):
+    coord, out = unseen[0].coord, tmp_path / "out"
+    (scans / "bare.ply").write_bytes(encode_cloud(Cloud(coord)))
+    (scans / "white.ply").write_bytes(encode_cloud(Cloud(coord, np.full(coord.shape, 255, "u1"))))
+    write_frames(f"{scans}/frames", [room.view(number) for number in range(3)])
+    assert bound3d("predict", run, scans, "--out", out).status == 1
+    assert summary(out)["labelled"] == ["frames", "new"]
+    for scene in ("bare", "white"):
+        message = f"{scene}.ply: the scan has no colour, but the model was trained with colour"
+        assert message in summary(out)["failures"][scene]
+    bound3d("predict", run / "model.safetensors", scans, "--out", out)
+    assert summary(out)["reused"] == ["frames", "new"]
+
+    model = StoredModel.read(f"{run}/model.safetensors")
+    model.weights["final.bias"] += 1
+    replace(model, colour=False).write(f"{tmp_path}/grey.safetensors")
+    assert bound3d("predict", tmp_path / "grey.safetensors", scans, "--out", out).status == 0
+    assert summary(out)["labelled"] == ["bare", "frames", "new", "white"]
+
+
+def test_a_worker_loads_the_model_once(run, scans, tmp_path, monkeypatch):
+    shutil.copy(scans / "new.ply", scans / "twin.ply")
+    config = load_config(None, [], StoredModel.read(f"{run}/model.safetensors").defaults())
+    plan = prediction.plan_prediction(str(run), str(scans), f"{tmp_path}/out", None, config)
+    reads, read = [], StoredModel.read
+    monkeypatch.setattr(StoredModel, "read", lambda path: reads.append(path) or read(path))
+    records = [prediction.predict_scan(job, plan.run, "cpu") for job in plan.jobs]
+    assert (len(records), len(reads)) == (2, 1)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_a_wrong_model_is_named_and_runs_no_code(run, scans, tmp_path, monkeypatch):
+    whole, file = (run / "model.safetensors").read_bytes(), tmp_path / "model.safetensors"
+
+    def refusal(model, *more):
+        ran = bound3d("predict", model, scans, "--out", tmp_path / "out", *more)
+        assert ran.status == 2
+        return ran.err
+
+    assert "no such model" in refusal(tmp_path)
+    for data in (b"", whole[: len(whole) // 2], pickle.dumps(Trap(tmp_path / "ran"))):
+        file.write_bytes(data)
+        assert f"{file}: not a whole bound3d checkpoint" in refusal(tmp_path)
+    assert not (tmp_path / "ran").exists()
+    assert "not the model.safetensors" in refusal(run / "checkpoint.safetensors")
+    assert "trained with model.voxel=0.15" in refusal(run, "--set", "model.voxel=0.02")
+    with monkeypatch.context() as later:
+        model = StoredModel.read(f"{run}/model.safetensors")
+        later.setattr(tensor_files, "FORMAT_VERSION", 2)
+        model.write(str(file))
+    assert "later release" in refusal(tmp_path)
+    assert not (tmp_path / "out").exists()
