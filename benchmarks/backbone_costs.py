@@ -20,7 +20,7 @@ from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.scene import Origin
 from bound3d_ray.training.augment import make_batch
 from bound3d_ray.training.inputs import Sample, describe, voxelise
-from bound3d_ray.training.trainer import Learner
+from bound3d_ray.training.trainer import Trainer
 
 ROOM, CLASSES, REPEATS = "Area_6_office_12", 13, 3
 
@@ -52,11 +52,11 @@ def peak_megabytes():
 
 def costs(config, room):
     torch.set_num_threads(1)
-    learner = Learner(config, [1] * CLASSES, 100, torch.device("cpu"))
+    trainer = Trainer(config, [1] * CLASSES, 100, torch.device("cpu"))
     voxels, random = voxelise(room.surface, config.model.voxel), np.random.default_rng(0)
-    parameters = sum(own.numel() for own in learner.network.backbone.parameters())
-    predicting = seconds(lambda _: learner.averaged(voxels)), peak_megabytes()
-    learning = seconds(lambda step: learner.step(make_batch([room], config, random), step))
+    parameters = sum(own.numel() for own in trainer.network.backbone.parameters())
+    predicting = seconds(lambda _: trainer.averaged(voxels)), peak_megabytes()
+    learning = seconds(lambda step: trainer.step(make_batch([room], config, random), step))
     return (
         f"{parameters / 1e6:.2f} M | {learning:.2f} s | {peak_megabytes():.0f} MB | "
         f"{predicting[0]:.2f} s | {predicting[1]:.0f} MB | {len(voxels.cells):,}"

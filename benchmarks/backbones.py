@@ -22,7 +22,7 @@ from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.pipelines.evaluate import evaluate
 from bound3d_ray.pipelines.predict import plan_prediction, predict_scan
 from bound3d_ray.pipelines.train import first_progress, plan_training
-from bound3d_ray.training.rounds import prepare_scene
+from bound3d_ray.training.rounds import write_first_round
 from bound3d_ray.training.worker import Services, Worker
 
 CONFIG = str(Path(__file__).parents[1] / "configs/cpu.yaml")
@@ -32,7 +32,10 @@ def train(labels, run, scenes, config):
     plan = plan_training(labels, run, scenes, config)
     progress = plan.resumed or first_progress(
         plan,
-        {n: prepare_scene(plan.training, n, own.fingerprint) for n, own in plan.records.items()},
+        {
+            n: write_first_round(plan.training, n, own.fingerprint)
+            for n, own in plan.records.items()
+        },
         workers=1,
     )
     another_round = ArrivalLedger(config.relabel).report

@@ -38,8 +38,8 @@ def open_session(request: AnnotateRequest, config: Config) -> Session:
         from bound3d_ray.report.plan import ReportRequest
         from bound3d_ray.report.run import report
 
-        survey = report(ReportRequest(request.labels).as_last_made(), config)
-        reported, usual = survey.facts, survey.run.classes
+        plan = report(ReportRequest(request.labels).as_last_made(), config)
+        reported, usual = plan.facts, plan.run.classes
     classes = listed or usual + sorted(book.clicked_classes() - set(map(class_key, usual)))
     return Session(scans, book, classes, part_of(config, Settings), reported)
 

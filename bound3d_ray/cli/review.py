@@ -58,8 +58,8 @@ def suggest(
 
     request = ReportRequest(out, folder=folder).as_last_made()
     request = replace(request, suggestions=per_scene or request.suggestions)
-    survey = steps.suggest(request, table, total, _config(out, config, overrides))
-    raise typer.Exit(int(bool(survey.failures)))
+    plan = steps.suggest(request, table, total, _config(out, config, overrides))
+    raise typer.Exit(int(bool(plan.failures)))
 
 
 @app.command()

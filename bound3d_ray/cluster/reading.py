@@ -12,11 +12,11 @@ FROM_ITEMS = 20_000  # the driver reads fewer in less time than a node takes to 
 _PART = 1000
 
 
-def spread_over(settings: ClusterSettings) -> files.Spread:
-    return partial(_spread, settings)
+def reader_for(settings: ClusterSettings) -> files.ReadMany:
+    return partial(_read_many, settings)
 
 
-def _spread(
+def _read_many(
     settings: ClusterSettings, read: Callable[[Any], Any], items: list[Any], near: str
 ) -> list[Any]:
     if len(items) < FROM_ITEMS or not files.is_remote(near):

@@ -8,7 +8,7 @@ from typing import Any
 
 import ray
 
-from bound3d_ray.cluster import autoscaler as growth
+from bound3d_ray.cluster import autoscaler
 from bound3d_ray.cluster.autoscaler import Node
 from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS, Flow, Outcome, run_flows
 from bound3d_ray.config.loading import ClusterSettings, WorkerSettings
@@ -63,7 +63,7 @@ class Cluster:
 
     @cached_property
     def _startable(self) -> list[Node]:
-        return growth.startable_nodes()
+        return autoscaler.startable_nodes()
 
     def amounts(self, resource: str) -> list[int]:
         return amounts(self._nodes(), resource)

@@ -17,7 +17,7 @@ from bound3d_ray.pipelines.summary import Summary, conclude
 from bound3d_ray.pipelines.train import TrainingPlan, first_progress
 from bound3d_ray.store.label_store import fingerprint
 from bound3d_ray.training.progress import Progress, Training
-from bound3d_ray.training.rounds import export_scene, prepare_scene
+from bound3d_ray.training.rounds import export_scene, write_first_round
 
 SceneProgress = Callable[[int, str], AbstractContextManager[Callable[[str], None]]]
 
@@ -54,7 +54,9 @@ def run_training(
             share = cluster.worker_share(training.workers, count, gpus)
             if not progress:
                 keys = {name: record.fingerprint for name, record in plan.records.items()}
-                progress = first_progress(plan, for_each(prepare_scene, keys, "Preparing"), count)
+                progress = first_progress(
+                    plan, for_each(write_first_round, keys, "Preparing"), count
+                )
             say(
                 f"Training on {len(progress.scenes)} scene(s) for {progress.steps} steps: {count} "
                 f"worker(s), each with {share['CPU']:g} CPU(s){' and a GPU' * gpus}"

@@ -20,7 +20,7 @@ from bound3d_ray.formats.datasets import pointcept, s3dis, scannet, shapenet
 from bound3d_ray.formats.listing import Listing
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.settings import ScanSettings
-from bound3d_ray.store.files import Spread, concurrently, list_files
+from bound3d_ray.store.files import ReadMany, concurrently, list_files
 
 _FILMED = (manifest, scannet_export, nerfstudio, tum, redwood, threedmatch, replica, arkit, sens)
 CAPTURES = {own.name: own for own in (module.LAYOUT for module in (*_FILMED, stanford))}
@@ -38,13 +38,15 @@ def list_scans(root: str) -> Listing:
 
 
 def recognise(
-    listing: Listing, settings: ScanSettings, spread: Spread = concurrently
+    listing: Listing, settings: ScanSettings, read_many: ReadMany = concurrently
 ) -> list[Scan]:
     finders = [module.find for module in _FILMED] + [scannet_export.find_incomplete]
     finders += [scannet.find, s3dis.find, pointcept.find, shapenet.find]
     scans = [scan for find in finders for scan in find(listing)]
     scans = stanford.with_views(listing, scans)
-    scans = [scannet.with_labels(listing, scan) for scan in scans + _lone_clouds(listing, spread)]
+    scans = [
+        scannet.with_labels(listing, scan) for scan in scans + _lone_clouds(listing, read_many)
+    ]
     if settings == ScanSettings():
         return scans
     return [replace(scan, settings=settings) for scan in scans]
@@ -58,7 +60,7 @@ def looked_for() -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
-def _lone_clouds(listing: Listing, spread: Spread) -> list[Scan]:
+def _lone_clouds(listing: Listing, read_many: ReadMany) -> list[Scan]:
     files = listing.left(*clouds.SURE)
     stems = {posixpath.splitext(file.path)[0] for file in files}
     unsure = [
@@ -69,7 +71,7 @@ def _lone_clouds(listing: Listing, spread: Spread) -> list[Scan]:
         and not listing.is_in_scene(file.path)
     ]
     if not listing.is_one_file:
-        verdicts = spread(clouds.looks_like_cloud, unsure, listing.root)
+        verdicts = read_many(clouds.looks_like_cloud, unsure, listing.root)
         unsure = [file for file, is_cloud in zip(unsure, verdicts, strict=True) if is_cloud]
     return [
         Scan(listing.name(file.path), file.path, [file]) for file in listing.take(files + unsure)

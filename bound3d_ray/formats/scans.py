@@ -13,7 +13,7 @@ from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scene_names import SceneNames
 from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.settings import METRES, ScanSettings
-from bound3d_ray.store.files import Spread, absolute, concurrently
+from bound3d_ray.store.files import ReadMany, absolute, concurrently
 
 __all__ = ["Scan", "SceneNames", "choose_scans", "find_scans"]
 
@@ -21,16 +21,16 @@ _DEFAULTS = ScanSettings()
 
 
 def find_scans(
-    root: str, settings: ScanSettings = _DEFAULTS, spread: Spread = concurrently
+    root: str, settings: ScanSettings = _DEFAULTS, read_many: ReadMany = concurrently
 ) -> dict[str, Scan]:
-    return scans_in(list_scans(root), settings, spread)
+    return scans_in(list_scans(root), settings, read_many)
 
 
 def scans_in(
-    listing: Listing, settings: ScanSettings, spread: Spread = concurrently
+    listing: Listing, settings: ScanSettings, read_many: ReadMany = concurrently
 ) -> dict[str, Scan]:
     scans: dict[str, Scan] = {}
-    for scan in recognise(listing, settings, spread):
+    for scan in recognise(listing, settings, read_many):
         if scan.name in scans:
             raise UsageError(
                 f"two scans are named {scan.name!r}: {scans[scan.name].path} and {scan.path}"
@@ -50,10 +50,13 @@ def other_files(listing: Listing) -> str:
 
 
 def choose_scans(
-    root: str, scenes: str | None, settings: ScanSettings = _DEFAULTS, spread: Spread = concurrently
+    root: str,
+    scenes: str | None,
+    settings: ScanSettings = _DEFAULTS,
+    read_many: ReadMany = concurrently,
 ) -> tuple[dict[str, Scan], SceneNames]:
     """The scans that the file `scenes` lists, or else all; and the names of all."""
-    return choose_among(find_scans(absolute(root), settings, spread), scenes)
+    return choose_among(find_scans(absolute(root), settings, read_many), scenes)
 
 
 def choose_among(scans: dict[str, Scan], scenes: str | None) -> tuple[dict[str, Scan], SceneNames]:

@@ -17,7 +17,7 @@ from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.parts.model import PartModel
 from bound3d_ray.parts.scores import PartScores, score_shapes, shape_iou
 from bound3d_ray.parts.shapes import Shape, category_among, find_categories, read_shape
-from bound3d_ray.parts.trainer import PartLearner
+from bound3d_ray.parts.trainer import PartTrainer
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
 from bound3d_ray.store.files import absolute, list_files
 from bound3d_ray.store.label_store import FORMAT_VERSION, LabelStore, fingerprint
@@ -76,7 +76,7 @@ def train(
     torch.manual_seed(config.seed)
     model = PartModel(config.model, config.parts, classes, find_categories(known, classes))
     model.network.to(device)
-    learner, done = PartLearner(model, config.seed), 0
+    trainer, done = PartTrainer(model, config.seed), 0
     run = {"seed": config.seed, "model": asdict(config.model), "parts": asdict(config.parts)}
     read = [(own.identity(), shapes.truth.get(name)) for name, own in shapes.scans.items()]
     run = dict(flatten(run)) | {"shapes": fingerprint(classes, read, sorted(shapes.failures))}
@@ -86,18 +86,18 @@ def train(
             raise UsageError(
                 f"{store.root}: holds a run with other {', '.join(changed)}; {_NEW_RUN}"
             )
-        learner.restore(state)
+        trainer.restore(state)
         done = stored["epochs"]
     store.open_for_writing(classes, True, dump_config(config))
     if not resumes:
         store.clear()
     say(f"Training on {len(known)} shape(s) of {len(model.categories)} kind(s), from epoch {done}")
     for epoch in range(done, config.parts.epochs):
-        if not math.isfinite(loss := learner.epoch(known, epoch)):
+        if not math.isfinite(loss := trainer.epoch(known, epoch)):
             raise TrainingError(f"diverged in epoch {epoch + 1}; lower parts.learning_rate")
         say(f"Epoch {epoch + 1}/{config.parts.epochs}: loss {loss:.3g}")
         described = {"run": run, "epochs": epoch + 1}
-        write_tensors(store.checkpoint, learner.state(), described, store.fence.write)
+        write_tensors(store.checkpoint, trainer.state(), described, store.fence.write)
     model.write(store.model, store.fence.write)
     say(f"Model: {store.model}")
     return model

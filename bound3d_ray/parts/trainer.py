@@ -16,7 +16,7 @@ from bound3d_ray.training.states import below, optimizer_state, restore_optimize
 _SHIFT = 0.03  # radii; more than a cell, so that the grid falls anywhere
 
 
-class PartLearner:
+class PartTrainer:
     def __init__(self, model: PartModel, seed: int) -> None:
         self._model, self._seed = model, seed
         self._optimizer = torch.optim.Adam(model.network.parameters(), fused=True)

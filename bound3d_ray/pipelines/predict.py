@@ -15,7 +15,7 @@ from bound3d_ray.pipelines.labelling.scene_reading import cloud_loader, keyed
 from bound3d_ray.pipelines.results import Result, write_result
 from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
 from bound3d_ray.segmenter import Segmenter, StoredModel, find_model
-from bound3d_ray.store.files import Spread, absolute, concurrently
+from bound3d_ray.store.files import ReadMany, absolute, concurrently
 from bound3d_ray.store.label_store import SceneRecord, fingerprint
 from bound3d_ray.store.run_store import PredictionStore
 
@@ -41,15 +41,17 @@ def plan_prediction(
     out: str,
     scenes: str | None,
     config: Config,
-    spread: Spread = concurrently,
+    read_many: ReadMany = concurrently,
     rerun: Rerun = Rerun(),  # noqa: B008
 ) -> Plan[ScanJob]:
     path, settings, store = find_model(run), part_of(config, LearningSettings), PredictionStore(out)
     model = StoredModel.read(path)
     Segmenter(model, settings, "cpu")  # what is wrong with the model is no scene's failure
     root = absolute(scans)
-    selection = Selection.of(root, find_scans(root, config.scans, spread), scenes, store)
-    update = StoreUpdate(store, selection, rerun, settings, ["pictures"] * config.pictures, spread)
+    selection = Selection.of(root, find_scans(root, config.scans, read_many), scenes, store)
+    update = StoreUpdate(
+        store, selection, rerun, settings, ["pictures"] * config.pictures, read_many
+    )
     config = replace(config, scans=update.reading() or config.scans)
     store.open_for_writing(model.classes, model.classes_listed, dump_config(config))
     file = ModelFile(path, _digest(model), settings)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bound3d_ray.cli import terminal
 from bound3d_ray.clicks.budgets import parse_budget
-from bound3d_ray.cluster.reading import spread_over
+from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, DataSettings
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.scans import choose_among, find_scans
@@ -40,7 +40,7 @@ def label(request: LabelRequest, config: Config, truth: Annotated | None = None)
     if request.truth and not is_listed and not classes_of((truth or {}).values()):
         raise UsageError("--truth needs --classes, to name the indices in the ground truth")
     plan = plan_labelling(
-        request, config, truth if request.truth else None, spread_over(config.cluster)
+        request, config, truth if request.truth else None, reader_for(config.cluster)
     )
     if plan.jobs:
         from bound3d_ray.pipelines.label import run_plan
@@ -57,7 +57,7 @@ def train(labels: str, out: str, scenes: list[str], config: Config, restart: boo
     from bound3d_ray.cluster.train import run_training
     from bound3d_ray.pipelines.train import plan_training
 
-    plan = plan_training(labels, out, scenes, config, restart, spread_over(config.cluster))
+    plan = plan_training(labels, out, scenes, config, restart, reader_for(config.cluster))
     summary, progress = run_training(plan, config.cluster, terminal.scene_progress, terminal.say)
     spent = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in progress.seconds.items())
     terminal.say(f"Time on a training worker: {spent}\nModel: {plan.training.store.model}")
@@ -71,7 +71,7 @@ def predict(
     from bound3d_ray.cluster.predict import run_prediction
     from bound3d_ray.pipelines.predict import plan_prediction
 
-    plan = plan_prediction(run, scans, out, scenes, config, spread_over(config.cluster), rerun)
+    plan = plan_prediction(run, scans, out, scenes, config, reader_for(config.cluster), rerun)
     with terminal.scene_progress(len(plan.jobs), "Predicting") as on_scene:
         summary = run_prediction(plan, config, on_scene)
     terminal.print_summary(summary, plan.run.store.root)
@@ -107,7 +107,7 @@ def label_train_predict(
     """Whether no scene failed. One that cannot be labelled is left out of the training."""
     from bound3d_ray.cluster.session import ray_session
 
-    scans = find_scans(absolute(unseen.scans), config.scans, spread_over(config.cluster))
+    scans = find_scans(absolute(unseen.scans), config.scans, reader_for(config.cluster))
     choose_among(scans, unseen.scenes)  # a wrong list must not wait for the training
     annotated: Annotated = {name: scan for name, scan in scans.items() if scan.labels}
     if unseen.truth:

@@ -60,7 +60,7 @@ class StoreUpdate:
         rerun: Rerun,
         settings: Settings,
         kinds: list[str],
-        spread: files.Spread = files.concurrently,
+        read_many: files.ReadMany = files.concurrently,
     ) -> None:
         """Takes the store over. `kinds` are the files that a scene needs beside its labels."""
         store.take_over()
@@ -73,12 +73,12 @@ class StoreUpdate:
         self._roots = {selection.root}  # and those that the collection was moved from
         self._paths = {scan.path for scan in selection.found.values()}
         self._foreign: set[str] = set()  # names that the scene of another collection holds
-        labelled, self.records, self._whole = store.inventory(*kinds, spread=spread)
+        labelled, self.records, self._whole = store.inventory(*kinds, read_many=read_many)
         self._labelled = set(labelled)
         self._shelved = self._aside.find((selection.chosen.keys() - labelled.keys()).__contains__)
         earlier = self._earlier_readings()
         self.scans = remember(selection.chosen, earlier, rerun.given)
-        if strangers := self._recognise(settings, spread):
+        if strangers := self._recognise(settings, read_many):
             earlier = {name: earlier[name] for name in earlier.keys() - strangers}
             usable = {n: scan for n, scan in selection.chosen.items() if n not in self.failed}
             self.scans = remember(usable, earlier, rerun.given)
@@ -167,7 +167,7 @@ class StoreUpdate:
         if named := [f"scans.{key}={value}" for key, value in kept if key not in self._rerun.given]:
             self.notes.append(f"kept from an earlier run: {', '.join(sorted(named))}")
 
-    def _recognise(self, settings: Settings, spread: files.Spread) -> set[str]:
+    def _recognise(self, settings: Settings, read_many: files.ReadMany) -> set[str]:
         """Reads the scans that only their points can tell from the stored scenes of their name.
 
         Returns the names whose stored scene is from another collection.
@@ -187,7 +187,7 @@ class StoreUpdate:
                 elsewhere.add(name)
             if is_doubtful or name in elsewhere:
                 questions.append((scan, stored))
-        answers = spread(partial(_compare, settings), questions, self._selection.root)
+        answers = read_many(partial(_compare, settings), questions, self._selection.root)
         for (scan, stored), answer in zip(questions, answers, strict=True):
             same_points, same_reading = answer if isinstance(answer, Comparison) else (False, False)
             if same_points and scan.name in elsewhere:

@@ -13,7 +13,7 @@ from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.formats.scans import SceneNames
 from bound3d_ray.pipelines.labelling.jobs import Failure
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.files import Spread, absolute, concurrently
+from bound3d_ray.store.files import ReadMany, absolute, concurrently
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 from bound3d_ray.store.run_store import RunStore
 from bound3d_ray.training.network import check_engine
@@ -55,14 +55,14 @@ def plan_training(
     names: list[str],
     config: Config,
     restart: bool = False,
-    spread: Spread = concurrently,
+    read_many: ReadMany = concurrently,
 ) -> TrainingPlan:
     source, store, settings = LabelStore(labels), RunStore(out), part_of(config, LearningSettings)
     check_engine(settings.model)
     if f"{store.root}/".startswith(f"{source.root}/labels/"):
         raise UsageError(f"{store.root}: lies among the labels; choose a new --out")
     described = source.description() or {}
-    records = source.records(names, spread=spread)
+    records = source.records(names, read_many=read_many)
     if not records:
         raise UsageError(f"{source.root}: holds no labelled scene")
     classes, listed = described["classes"], described["classes_listed"]

@@ -16,7 +16,7 @@ from bound3d_ray.report.charts import arrival_chart, training_charts
 from bound3d_ray.report.facts import SceneFacts, folder_of
 from bound3d_ray.report.layers import HEIGHT, VERDICTS, WIDTH
 from bound3d_ray.report.markup import render
-from bound3d_ray.report.plan import Survey
+from bound3d_ray.report.plan import ReportPlan
 from bound3d_ray.report.tables import doubt_table, doubtful_clicks, ranked_suggestions
 from bound3d_ray.store.files import read_text, write_bytes
 
@@ -31,9 +31,9 @@ class Written(NamedTuple):
     doubtful_clicks: int
 
 
-def write_index(survey: Survey) -> Written:
-    run, facts = survey.run, dict(sorted(survey.facts.items()))
-    records = [survey.records[scene] for scene in facts]
+def write_index(plan: ReportPlan) -> Written:
+    run, facts = plan.run, dict(sorted(plan.facts.items()))
+    records = [plan.records[scene] for scene in facts]
     by_class = Counter(dict.fromkeys(run.classes, 0))
     for record in records:
         by_class.update(record.labelled)
@@ -73,16 +73,16 @@ def write_index(survey: Survey) -> Written:
         confusion=_confusion(total[0], run.true_classes) if scores else None,
         arrival=arrival_chart([record.arrival_rates for record in records]),
         curves=training_charts(run.store.root) if run.command == "train" else [],
-        failures=survey.run_failures
-        | dict.fromkeys(survey.unfinished, "its labels are damaged, or were still being written")
-        | {scene: f"it cannot be shown: {cause}" for scene, cause in survey.failures.items()},
+        failures=plan.run_failures
+        | dict.fromkeys(plan.unfinished, "its labels are damaged, or were still being written")
+        | {scene: f"it cannot be shown: {cause}" for scene, cause in plan.failures.items()},
         notes=summary.get("notes", []),
         doubts=doubts,
         places=ranked_suggestions(facts)[:_BEST_PLACES],
         most=_MOST_LISTED,
         folder_of=folder_of,
         side=(WIDTH, HEIGHT),
-        rows=[_row(survey, own, flags.get(s), scores.get(s)) for s, own in facts.items()],
+        rows=[_row(plan, own, flags.get(s), scores.get(s)) for s, own in facts.items()],
     )
     write_bytes(f"{run.folder}/doubtful-clicks.csv", doubt_table(doubts))
     write_bytes(f"{run.folder}/index.html", page.encode(errors="replace"))
@@ -90,10 +90,10 @@ def write_index(survey: Survey) -> Written:
 
 
 def _row(
-    survey: Survey, facts: SceneFacts, flags: dict[int, str] | None, scores: Scores | None
+    plan: ReportPlan, facts: SceneFacts, flags: dict[int, str] | None, scores: Scores | None
 ) -> list[object]:
     """As table.js reads it."""
-    record = survey.records[facts.scene]
+    record = plan.records[facts.scene]
     return [
         facts.scene,
         folder_of(facts.scene),

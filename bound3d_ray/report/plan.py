@@ -41,7 +41,7 @@ class ReportRequest:
 
 
 @dataclass
-class Survey:
+class ReportPlan:
     """A store's scenes: those that are known, and the jobs for the rest."""
 
     run: Reporting
@@ -53,7 +53,7 @@ class Survey:
     unfinished: list[str] = field(default_factory=list)
 
 
-def plan_report(request: ReportRequest, config: Config) -> Survey:
+def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
     store = LabelStore(request.out)
     if not (description := store.description()):
         raise UsageError(f"{store.root}: no results of `label`, `train` or `predict` there")
@@ -79,26 +79,26 @@ def plan_report(request: ReportRequest, config: Config) -> Survey:
         [colour_of[class_key(name)] for name in true_classes],
         request.suggestions,
     )
-    survey = Survey(run, records, unfinished=sorted(tables.keys() - records.keys()))
-    survey.run_failures = {name: failed.cause for name, failed in read_failures(store).items()}
-    _sort_out(survey, tables, truth, _claim(request))
-    return survey
+    plan = ReportPlan(run, records, unfinished=sorted(tables.keys() - records.keys()))
+    plan.run_failures = {name: failed.cause for name, failed in read_failures(store).items()}
+    _sort_out(plan, tables, truth, _claim(request))
+    return plan
 
 
 def _sort_out(
-    survey: Survey,
+    plan: ReportPlan,
     tables: dict[str, files.Entry],
     truth: dict[str, TruthSource],
     there: dict[str, files.Entry],
 ) -> None:
     """Keeps the facts that still hold, makes jobs of the rest, and removes scenes that are gone."""
-    run = survey.run
+    run = plan.run
     colour_of = {class_key(name): number for number, name in enumerate(run.classes)}
-    folders = {scene: f"scenes/{folder_of(scene)}" for scene in survey.records}
+    folders = {scene: f"scenes/{folder_of(scene)}" for scene in plan.records}
     drawn = [scene for scene, folder in folders.items() if f"{folder}/{FACTS}" in there]
     paths = [there[f"{folders[scene]}/{FACTS}"].path for scene in drawn]
     known = dict(zip(drawn, files.concurrently(read_facts, paths, run.folder), strict=True))
-    for scene, record in survey.records.items():
+    for scene, record in plan.records.items():
         colours = [colour_of.get(class_key(name)) for name in record.labelled]
         judged = (truth[scene], run.true_classes, run.true_colours) if scene in truth else None
         made_of = (
@@ -112,9 +112,9 @@ def _sort_out(
         key, facts = fingerprint(_VERSION, *made_of), known.get(scene)
         pictures = (f"{folders[scene]}/{name}.jpg" for name in facts.pictures) if facts else ()
         if facts and facts.key == key and all(path in there for path in pictures):
-            survey.facts[scene] = facts
+            plan.facts[scene] = facts
         else:
-            survey.jobs.append(ReportJob(record, key, truth.get(scene)))
+            plan.jobs.append(ReportJob(record, key, truth.get(scene)))
 
     wanted = {folder_of(scene) for scene in tables}
     gone = (n for n in there if n.startswith("scenes/") and n.split("/")[1] not in wanted)

@@ -7,44 +7,42 @@ from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.click_table import read_rows
 from bound3d_ray.pipelines.labelling.jobs import Failure
 from bound3d_ray.report.index import write_index
-from bound3d_ray.report.plan import ReportRequest, Survey, plan_report
+from bound3d_ray.report.plan import ReportPlan, ReportRequest, plan_report
 from bound3d_ray.report.tables import ranked_suggestions, suggestion_table
 from bound3d_ray.store import files
 
 
-def report(request: ReportRequest, config: Config) -> Survey:
-    survey = plan_report(request, config)
-    with terminal.scene_progress(len(survey.jobs), "Drawing") as on_scene:
-        for scene, outcome in draw_scenes(survey.jobs, survey.run, config.cluster):
+def report(request: ReportRequest, config: Config) -> ReportPlan:
+    plan = plan_report(request, config)
+    with terminal.scene_progress(len(plan.jobs), "Drawing") as on_scene:
+        for scene, outcome in draw_scenes(plan.jobs, plan.run, config.cluster):
             if isinstance(outcome, Failure):
-                survey.failures[scene] = outcome.cause
+                plan.failures[scene] = outcome.cause
             else:
-                survey.facts[scene] = outcome
+                plan.facts[scene] = outcome
             on_scene(scene)
-    page, estimate, doubtful = write_index(survey)
-    drawn = len(survey.jobs) - len(survey.failures)
-    failures = survey.run_failures | survey.failures
-    terminal.say(
-        f"Scenes: {drawn} drawn, {len(survey.facts) - drawn} reused, {len(failures)} failed"
-    )
+    page, estimate, doubtful = write_index(plan)
+    drawn = len(plan.jobs) - len(plan.failures)
+    failures = plan.run_failures | plan.failures
+    terminal.say(f"Scenes: {drawn} drawn, {len(plan.facts) - drawn} reused, {len(failures)} failed")
     if estimate:
         terminal.say("Estimated purity: {}% (90% interval {} to {})".format(*estimate))
     terminal.say(f"Clicks that look wrong: {doubtful}\nReport: {page}")
     terminal.print_failures(failures)
-    return survey
+    return plan
 
 
-def suggest(request: ReportRequest, table: str, total: int | None, config: Config) -> Survey:
+def suggest(request: ReportRequest, table: str, total: int | None, config: Config) -> ReportPlan:
     _check_replaceable(table := files.absolute(table))
-    survey = report(request, config)
-    places = ranked_suggestions(survey.facts)[:total]
+    plan = report(request, config)
+    places = ranked_suggestions(plan.facts)[:total]
     files.write_bytes(table, suggestion_table(places))
     terminal.say(
         f"{len(places):,} suggestions, best first: {table}\n"
         "The report shows each by its number. Fill in `label` where you can, then run "
         "`bound3d add-clicks`."
     )
-    return survey
+    return plan
 
 
 def _check_replaceable(path: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.scans import Scan, read_scan, scan_axes
 from bound3d_ray.method.boundaries.edges import EdgeView
-from bound3d_ray.method.geometry.nodes import Nodes, thin
+from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
 from bound3d_ray.pipelines.labelling.jobs import Stopwatch
 from bound3d_ray.scans.fusion import fuse
 from bound3d_ray.scans.misalignment import Verdict, check_views
@@ -56,7 +56,7 @@ class ScanLoader:
     def load(self, fused: Cloud | None = None) -> LoadedScan:
         cloud, axes, verdict = self.cloud(fused)
         with self.watch("graph"), naming(self.scan.path):
-            nodes = thin(*axes.upright_cloud(cloud), self.settings.cloud.voxel)
+            nodes = voxel_downsample(*axes.upright_cloud(cloud), self.settings.cloud.voxel)
         verdict = self._check(axes, nodes) if self.scan.clouds else verdict
         edges = [without_colour(view) for view in self._edges(axes)]
         loaded = LoadedScan(cloud, axes, nodes, edges, verdict)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Like `concurrently`, but it may use other processes, so its function and items must pickle.
-Spread = Callable[[Callable[[Any], Any], list[Any], str], list[Any]]
+ReadMany = Callable[[Callable[[Any], Any], list[Any], str], list[Any]]
 
 _CONCURRENT_REQUESTS = 16
 _READ_AHEAD = 1 << 12  # bytes

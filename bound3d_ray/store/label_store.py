@@ -124,7 +124,7 @@ class LabelStore:
         self,
         *kinds: str,
         scenes: Iterable[str] | None = None,
-        spread: files.Spread = files.concurrently,
+        read_many: files.ReadMany = files.concurrently,
     ) -> Inventory:
         """Of `scenes`, or of all. A whole scene has its labels as written, and all `kinds`."""
         labels, listed, *others = files.concurrently(
@@ -135,7 +135,7 @@ class LabelStore:
             self._indexed(),
         )
         unread = [n for n in wanted if n not in known or known[n].etag != listed[n].version]
-        for name, record in zip(unread, spread(self.record, unread, self.root), strict=True):
+        for name, record in zip(unread, read_many(self.record, unread, self.root), strict=True):
             known.pop(name, None)
             if record:
                 known[name] = replace(record, etag=listed[name].version)
@@ -147,14 +147,14 @@ class LabelStore:
         present = sorted(set(records).intersection(labels, *others))
         whole = {n: records[n] for n in present if _is_untouched(records[n], labels[n])}
         touched = [(records[name], labels[name]) for name in present if name not in whole]
-        whole |= {r.scene: r for r in spread(self.verified, touched, self.root) if r}
+        whole |= {r.scene: r for r in read_many(self.verified, touched, self.root) if r}
         return Inventory(labels, records | whole, dict(sorted(whole.items())))
 
     def records(
-        self, scenes: Iterable[str], *kinds: str, spread: files.Spread = files.concurrently
+        self, scenes: Iterable[str], *kinds: str, read_many: files.ReadMany = files.concurrently
     ) -> dict[str, SceneRecord]:
         """Those of `scenes` that are whole."""
-        return self.inventory(*kinds, scenes=scenes, spread=spread).whole
+        return self.inventory(*kinds, scenes=scenes, read_many=read_many).whole
 
     def whole_record(self, scene: str, *kinds: str) -> SceneRecord | None:
         """What `records` would give for one scene, without listing the whole store."""

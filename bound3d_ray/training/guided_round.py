@@ -5,7 +5,7 @@ import numpy as np
 from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.config.training import RelabelSettings
 from bound3d_ray.method.backends.claims import Sources
-from bound3d_ray.method.propagation.propagator import Spread
+from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.method.propagation.regions import trusted
 from bound3d_ray.scene import UNLABELLED
 
@@ -15,23 +15,25 @@ _TINY = 1e-30
 
 
 def guided_round(
-    spread: Spread, probability: Floats, settings: RelabelSettings
+    propagator: Propagator, probability: Floats, settings: RelabelSettings
 ) -> tuple[Ints, Floats]:
     """Each node's label and confidence, from the network's `probability` (M, classes).
 
     Every round sets out from the clicks again, so a wrong seed lasts no longer than the network's
     belief in it.
     """
-    spread.advance(spread.clicks)
-    spread.advance(Sources(*(column[:0] for column in spread.clicks)))  # adds the likeness
-    belief = _with_claims(probability, *spread.candidates(), settings.click_weight)
+    propagator.advance(propagator.clicks)
+    propagator.advance(Sources(*(column[:0] for column in propagator.clicks)))  # adds the likeness
+    belief = _with_claims(probability, *propagator.candidates(), settings.click_weight)
     best, confidence = belief.argmax(1).astype(np.int32), belief.max(1)
 
-    offered = confidence * np.isin(best, spread.clicks.label)
-    seeds = spread.new_seeds(offered, settings)
-    spread.advance(spread.seeds(seeds, best, confidence.clip(max=_SUREST_SEED)), contest=True)
-    confidence *= (spread.candidates()[0] == best[:, None]).any(1)
-    return np.where(trusted(confidence, spread.in_band, settings), best, UNLABELLED), confidence
+    offered = confidence * np.isin(best, propagator.clicks.label)
+    seeds = propagator.new_seeds(offered, settings)
+    propagator.advance(
+        propagator.seeds(seeds, best, confidence.clip(max=_SUREST_SEED)), contest=True
+    )
+    confidence *= (propagator.candidates()[0] == best[:, None]).any(1)
+    return np.where(trusted(confidence, propagator.in_band, settings), best, UNLABELLED), confidence
 
 
 def _with_claims(probability: Floats, claimed: Ints, share: Floats, weight: float) -> Floats:

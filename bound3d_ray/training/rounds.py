@@ -11,7 +11,7 @@ from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.label_table import read_whole
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph, build_graph
-from bound3d_ray.method.propagation.propagator import Spread
+from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.method.propagation.regions import arrival_rate
 from bound3d_ray.method.propagation.rounds import with_clicks
 from bound3d_ray.pipelines.labelling.jobs import Run
@@ -60,7 +60,7 @@ def open_scene(training: Training, name: str, key: str) -> StoredScene:
     return StoredScene(record, cloud, labels, graph, stored.boundaries)
 
 
-def prepare_scene(training: Training, name: str, key: str) -> Prepared:
+def write_first_round(training: Training, name: str, key: str) -> Prepared:
     """Writes round 0: the stored labels on the thinned points."""
     scene = open_scene(training, name, key)
     graph, labels = scene.graph, scene.labels
@@ -99,14 +99,14 @@ def relabel_scene(
     )
     for rows, own in probabilities(network, before.surface, boundaries, viewing, ~in_band):
         probability[rows] = own
-    spread = Spread(graph, boundaries, *scene.clicks(), settings)
-    label, confidence = guided_round(spread, probability, rules)
+    propagator = Propagator(graph, boundaries, *scene.clicks(), settings)
+    label, confidence = guided_round(propagator, probability, rules)
     label[clicked], confidence[clicked] = before.label[clicked], 1
 
     rate = arrival_rate(label != UNLABELLED, in_band)
     if rate < state.arrival_rates[-1]:
         return state  # the network is not yet sure enough to improve on the labels in use
-    origin = np.where(clicked, before.origin, spread.origins(label))
+    origin = np.where(clicked, before.origin, propagator.origins(label))
     since = np.where(label == before.label, before.round, len(scene.record.arrival_rates) + number)
     since = (since * (label != UNLABELLED)).astype(np.uint8)
     sample = Sample(before.surface, label, confidence, origin, since, boundaries.distance)
@@ -125,13 +125,13 @@ def export_scene(training: Training, name: str, state: SceneState) -> SceneRecor
         last = read_sample(training.store.sample(name, state.round), training.classes)
         # The other points of a click's cell take its class, but are no clicks themselves.
         origin = np.where(last.origin == Origin.CLICK, np.uint8(Origin.RAY), last.origin)
-        spread = labels._replace(
+        propagator = labels._replace(
             label=graph.at_points(last.label, UNLABELLED),
             confidence=graph.at_points(last.confidence, 0),
             origin=graph.at_points(origin, Origin.NONE),
             round=graph.at_points(last.round, 0),
         )
-        labels = with_clicks(spread, *scene.clicks())
+        labels = with_clicks(propagator, *scene.clicks())
     rates = scene.record.arrival_rates + state.arrival_rates[1:]
     record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
     run = Run(training.store, training.settings, training.classes, training.pictures)

@@ -16,7 +16,7 @@ _DECAY_POWER = 0.9
 _SEED_STRIDE = 1_000_003
 
 
-class Learner:
+class Trainer:
     def __init__(
         self,
         settings: LearningSettings,

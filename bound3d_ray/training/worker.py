@@ -18,7 +18,7 @@ from bound3d_ray.training.journal import Journal
 from bound3d_ray.training.progress import Progress, Training, read_checkpoint, write_checkpoint
 from bound3d_ray.training.rounds import relabel_scene
 from bound3d_ray.training.stream import batches
-from bound3d_ray.training.trainer import Learner
+from bound3d_ray.training.trainer import Trainer
 
 Value = TypeVar("Value")
 
@@ -46,9 +46,9 @@ class Worker:
         self._rank, self._size = distributed.get_rank(), distributed.get_world_size()
         self._progress, state = read_checkpoint(training.store) or (first, {})
         counts, steps = first.class_counts, first.steps
-        self._learner = Learner(training.settings, counts, steps, services.device, self._parallel)
+        self._trainer = Trainer(training.settings, counts, steps, services.device, self._parallel)
         if state:
-            self._learner.restore(state)
+            self._trainer.restore(state)
         self._journal = Journal(training.store, services.say if self._rank == 0 else lambda _: None)
         self._watch = Stopwatch()
         self._latest: dict[str, float] = {}
@@ -77,7 +77,7 @@ class Worker:
             with self._watch("waiting"):
                 batch = next(stream)
             with self._watch("learning"):
-                measured.append(self._learner.step(batch, progress.step))
+                measured.append(self._trainer.step(batch, progress.step))
             progress.step += 1
             saving = progress.step % every.checkpoint_every == 0 and progress.step < stop
             if saving or progress.step % every.report_every == 0 or progress.step == stop:
@@ -92,7 +92,7 @@ class Worker:
         own["waiting"] = seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
         everyone = self._gather(own)
         self._latest = {name: float(np.mean([one[name] for one in everyone])) for name in own}
-        self._latest["learning_rate"] = self._learner.learning_rate(progress.step - 1)
+        self._latest["learning_rate"] = self._trainer.learning_rate(progress.step - 1)
         if not math.isfinite(self._latest["loss"]):
             raise InputError(f"diverged by step {progress.step}; lower training.learning_rate")
         if self._rank == 0:
@@ -102,7 +102,7 @@ class Worker:
 
     def _relabel(self, number: int) -> None:
         """The workers do it themselves, since they may hold all that the cluster has."""
-        scenes, network = self._progress.scenes, self._learner.averaged
+        scenes, network = self._progress.scenes, self._trainer.averaged
         for statistic in network.buffers():  # each worker has measured its own
             distributed.broadcast(statistic, 0)
         due = [name for name, state in scenes.items() if state.goes_on]
@@ -123,13 +123,13 @@ class Worker:
             self._journal.save(progress.step)
             if progress.step == training.last_step(progress.steps):
                 StoredModel(
-                    self._learner.averaged.backbone.state_dict(),
+                    self._trainer.averaged.backbone.state_dict(),
                     training.classes,
                     training.classes_listed,
                     any(state.colour for state in progress.scenes.values()),
                     training.settings,
                 ).write(training.store.model, training.store.fence.write)
-            write_checkpoint(training.store, progress, self._learner.state())
+            write_checkpoint(training.store, progress, self._trainer.state())
         self._services.report(self._latest | {"step": progress.step})
 
     def _count_seconds(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bound3d_ray.clicks.budgets import Budget, parse_budget
-from bound3d_ray.cluster.reading import spread_over
+from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, flatten, part_of
 from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import UsageError
@@ -67,7 +67,7 @@ def plan_search(
         raise UsageError("data.clicks=all labels every point, which leaves nothing to search")
 
     listed = validation or request.scenes
-    scans = choose_scans(request.scans, listed, config.scans, spread_over(config.cluster))[0]
+    scans = choose_scans(request.scans, listed, config.scans, reader_for(config.cluster))[0]
     found = find_truth(absolute(truth), config.scans) if truth else {}
     if truth and not request.classes and not classes_of(found.values()):
         raise UsageError("--truth needs data.classes, to name the indices in the ground truth")

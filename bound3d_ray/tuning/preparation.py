@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from bound3d_ray.cli import terminal
-from bound3d_ray.cluster.reading import spread_over
+from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.config.loading import Config
 from bound3d_ray.errors import InputError, UsageError
@@ -14,7 +14,7 @@ from bound3d_ray.pipelines.labelling.jobs import Failure, Run
 from bound3d_ray.pipelines.labelling.plan import plan_labelling
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.tuning.plan import SearchPlan
-from bound3d_ray.tuning.scenes import prepare_scene
+from bound3d_ray.tuning.scenes import make_reference
 from bound3d_ray.tuning.stages import LabelTrials, NetworkTrials, Scoring, for_scenes
 from bound3d_ray.tuning.store import SearchStore
 
@@ -39,7 +39,7 @@ def prepare(
     parallel = 1 if plan.only_predicts() else parallel or 1
     config = _share_of_cluster(config, cluster, parallel)
     scoring = _scoring(plan, store, cluster, failures)
-    labelling = plan_labelling(plan.request, config, spread=spread_over(config.cluster))
+    labelling = plan_labelling(plan.request, config, read_many=reader_for(config.cluster))
     with terminal.scene_progress(len(labelling.jobs), "Labelling") as on_scene:
         summary = run_plan(labelling, config, on_scene)
     failures |= {name: why for name, why in summary.failures.items() if name not in plan.scenes}
@@ -72,7 +72,7 @@ def _scoring(
         for name, outcomes[name] in for_scenes(
             cluster,
             labelling.jobs,
-            prepare_scene,
+            make_reference,
             lambda job: (job, run, plan.truth.get(job.scan.name), draws),
         ):
             on_scene(name)

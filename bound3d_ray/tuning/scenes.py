@@ -38,7 +38,7 @@ class HeldOutClicks(NamedTuple):
 Reference = TruthSource | HeldOutClicks
 
 
-def prepare_scene(job: SceneJob, run: Run, truth: TruthSource | None, draws: int) -> Reference:
+def make_reference(job: SceneJob, run: Run, truth: TruthSource | None, draws: int) -> Reference:
     """Checks the scene's files. With `draws`, trials will label it, so its boundaries are kept."""
     scene = _read(job, run)
     coord, (clicks, labels, classes) = scene.cloud.coord, scene.clicks

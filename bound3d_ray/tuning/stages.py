@@ -8,7 +8,7 @@ from typing import Any
 
 from bound3d_ray.arrays import Ints
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
-from bound3d_ray.cluster.reading import spread_over
+from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.cluster.resources import Cluster, scan_memory
 from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.errors import InputError, TrainingError
@@ -112,7 +112,7 @@ class NetworkTrials:
         if self.plan.space.keys() & LABELLING_KEYS:
             labels = self.store.trial_work(trial.number, "label")
             request = replace(self.plan.request, out=labels)
-            labelling = plan_labelling(request, config, spread=spread_over(config.cluster))
+            labelling = plan_labelling(request, config, read_many=reader_for(config.cluster))
             failures = run_plan(labelling, config, _quiet).failures
             _none_failed({name: failures[name] for name in self.scenes if name in failures})
         plan = plan_training(labels, run, self.scenes, config)

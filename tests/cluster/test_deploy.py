@@ -11,7 +11,7 @@ import yaml
 from ray.autoscaler._private.kuberay import node_provider
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from bound3d_ray.cluster import autoscaler as growth
+from bound3d_ray.cluster import autoscaler
 from bound3d_ray.config.loading import load_config
 from tests.commands import label_arguments, table
 from tests.minio import wait_for
@@ -58,7 +58,7 @@ def test_the_aws_cluster_is_valid_pinned_and_closed(monkeypatch):
             is_head,
             is_head,
         )
-    assert sum(node.get("GPU", 0) for node in growth.workers_of(config)) == 4
+    assert sum(node.get("GPU", 0) for node in autoscaler.workers_of(config)) == 4
 
 
 def test_kuberays_autoscaler_and_the_job_read_the_same_nodes_from_the_rayjob(monkeypatch, tmp_path):
@@ -70,10 +70,10 @@ def test_kuberays_autoscaler_and_the_job_read_the_same_nodes_from_the_rayjob(mon
             self.get = {"here": {"rayclusters/ours": described}}[namespace].get
 
     (tmp_path / "namespace").write_text("here")
-    monkeypatch.setattr(growth, "_NAMESPACE_FILE", tmp_path / "namespace")
+    monkeypatch.setattr(autoscaler, "_NAMESPACE_FILE", tmp_path / "namespace")
     monkeypatch.setattr(node_provider, "KubernetesHttpApiClient", Api)
-    config = growth._from_kubernetes("ours")  # Ray validates it on the way
-    nodes = growth.workers_of(config)
+    config = autoscaler._from_kubernetes("ours")  # Ray validates it on the way
+    nodes = autoscaler.workers_of(config)
     assert (len(nodes), nodes[0]) == (20, {"CPU": 15, "memory": 40 << 30})
     assert nodes[-1]["GPU"] == 1
     assert not config["available_node_types"][config["head_node_type"]]["resources"].get("CPU")

@@ -3,8 +3,7 @@
 import pytest
 import ray
 
-from bound3d_ray.cluster import autoscaler as growth
-from bound3d_ray.cluster import resources
+from bound3d_ray.cluster import autoscaler, resources
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.config.loading import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError, UsageError
@@ -20,7 +19,7 @@ def cluster_of(monkeypatch):
     def make(live, startable=(), address="10.0.0.1"):
         described = {"Alive": True, "NodeManagerAddress": address}
         monkeypatch.setattr(ray, "nodes", lambda: [described | {"Resources": own} for own in live])
-        monkeypatch.setattr(growth, "startable_nodes", lambda: list(startable))
+        monkeypatch.setattr(autoscaler, "startable_nodes", lambda: list(startable))
         return Cluster(ClusterSettings())
 
     return make

@@ -13,7 +13,7 @@ from bound3d_ray.method.backends.claims import (
     shares,
     whole_costs,
 )
-from bound3d_ray.method.backends.cpu.dijkstra import both_ways, race
+from bound3d_ray.method.backends.cpu.dijkstra import both_ways, dijkstra
 
 
 @given(st.integers(0, 2**32), st.sampled_from([COST_UNIT, 8.0]), st.integers(0, 9))
@@ -26,7 +26,7 @@ def test_the_race_equals_all_shortest_paths_however_the_sources_arrive(seed, sca
     )
     claims, routes = no_claims(np.empty(count)), both_ways(first, second, whole_costs(cost), count)
     for part in np.split(random.permutation(9), [split]):
-        race(routes, Sources(*(column[part] for column in sources)), claims)
+        dijkstra(routes, Sources(*(column[part] for column in sources)), claims)
 
     path = np.where(np.eye(count), 0, np.inf)
     np.minimum.at(path, (first, second), whole_costs(cost))

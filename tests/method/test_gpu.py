@@ -14,12 +14,11 @@ from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.ply import read_cloud
 from bound3d_ray.method.backends.backend import CPU
 from bound3d_ray.method.backends.claims import UNREACHED, Sources, no_claims
-from bound3d_ray.method.backends.gpu import dijkstra as race
-from bound3d_ray.method.backends.gpu import grid, rays
+from bound3d_ray.method.backends.gpu import dijkstra, grid, rays
 from bound3d_ray.method.backends.gpu.backend import tensor_backend
 from bound3d_ray.method.boundaries.find import find_boundaries
 from bound3d_ray.method.geometry.graph import connect
-from bound3d_ray.method.geometry.nodes import thin
+from bound3d_ray.method.geometry.nodes import voxel_downsample
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import propagate
 from bound3d_ray.scene import Cloud, Truth
@@ -32,7 +31,9 @@ on_each_device = pytest.mark.parametrize("device", ["cpu", *CUDA])
 
 def solve(cloud, points, labels, overrides, backend):
     chosen = load_config(None, overrides)
-    graph = connect(thin(*cloud, chosen.cloud.voxel), chosen.cloud, backend.nearest_neighbours)
+    graph = connect(
+        voxel_downsample(*cloud, chosen.cloud.voxel), chosen.cloud, backend.nearest_neighbours
+    )
     boundaries = find_boundaries(graph, (), chosen, backend)
     another_round = partial(ArrivalLedger(chosen.rounds).report, "")
     found = propagate(graph, boundaries, points, labels, chosen, another_round, backend)
@@ -74,7 +75,7 @@ def test_a_generated_room_gets_the_same_labels(small_room, overrides, device):
 
 
 def test_small_batches_and_patches_shared_by_classes_change_nothing(small_room, monkeypatch):
-    for module in (grid, race, rays):
+    for module in (grid, dijkstra, rays):
         monkeypatch.setattr(module, "BATCH_ENTRIES", 1 << 14)
     cloud, _ = small_room
     stripes = Truth(np.nan_to_num(cloud.coord[:, 0] * 3).astype(np.int32))
@@ -131,6 +132,6 @@ def test_races_agree_on_long_chains_with_ties(seed, scale):
         routes = backend.routes(*map(backend.put, links), count)
         claims = no_claims(backend.put(np.empty(count)))
         for wave in zip(*sources, strict=True):
-            backend.race(routes, Sources(*map(backend.put, wave)), claims)
+            backend.dijkstra(routes, Sources(*map(backend.put, wave)), claims)
         results.append(list(map(backend.get, claims)))
     np.testing.assert_array_equal(*results)

@@ -20,7 +20,7 @@ from bound3d_ray.segmenter import Segmenter, StoredModel
 from bound3d_ray.training.augment import make_batch
 from bound3d_ray.training.inputs import Sample, describe, voxelise
 from bound3d_ray.training.sample_table import encode_sample, read_sample
-from bound3d_ray.training.trainer import Learner
+from bound3d_ray.training.trainer import Trainer
 from tests.shapes import sheet
 
 CPU = torch.device("cpu")
@@ -163,10 +163,10 @@ def room():
     return cloud, label, Sample(describe(graph, boundaries, True), *columns, boundaries.distance)
 
 
-def learn(learner, sample, settings, steps):
+def learn(trainer, sample, settings, steps):
     for step in steps:
-        learner.step(make_batch([sample], settings, np.random.default_rng(step)), step)
-    return learner
+        trainer.step(make_batch([sample], settings, np.random.default_rng(step)), step)
+    return trainer
 
 
 @pytest.mark.parametrize(
@@ -174,8 +174,8 @@ def learn(learner, sample, settings, steps):
 )
 def test_it_learns_under_padc_and_its_stored_model_predicts(room, model, tmp_path):
     (cloud, label, sample), settings = room, load_config(None, [f"model={model}"])
-    learner = learn(Learner(settings, [1, 1], 20, CPU), sample, settings, range(20))
-    weights, file = learner.averaged.backbone.state_dict(), f"{tmp_path}/model.safetensors"
+    trainer = learn(Trainer(settings, [1, 1], 20, CPU), sample, settings, range(20))
+    weights, file = trainer.averaged.backbone.state_dict(), f"{tmp_path}/model.safetensors"
     StoredModel(weights, ["floor", "wall"], True, True, settings).write(file)
     assert np.mean(Segmenter.load(file).predict(*cloud).label == label) > 0.9
     with pytest.raises(UsageError, match="trained with model.graph_points"):
@@ -184,7 +184,7 @@ def test_it_learns_under_padc_and_its_stored_model_predicts(room, model, tmp_pat
 
 def test_a_resumed_run_drops_the_same_paths(room):
     settings = load_config(None, ["model={backbone: ptv2-paper, voxel: 0.3}"])
-    whole, resumed = (Learner(settings, [1, 1], 4, CPU) for _ in range(2))
+    whole, resumed = (Trainer(settings, [1, 1], 4, CPU) for _ in range(2))
     resumed.restore(deepcopy(learn(whole, room[2], settings, [0]).state()))
     states = (learn(own, room[2], settings, [1]).state() for own in (whole, resumed))
     assert_close(*states, rtol=0, atol=0)

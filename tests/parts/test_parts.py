@@ -13,7 +13,7 @@ from bound3d_ray.cli import app
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import UsageError
 from bound3d_ray.parts.scores import score_shapes, shape_iou
-from bound3d_ray.parts.trainer import PartLearner
+from bound3d_ray.parts.trainer import PartTrainer
 
 RECIPE = str(Path(__file__).parents[2] / "configs/parts-shapenet.yaml")
 BAG, CAP, TABLE = "02773838", "02954340", "04379243"
@@ -96,9 +96,9 @@ def test_the_category_decides_the_parts_of_one_geometry(shapes, trained):
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(shapes, trained, tmp_path, monkeypatch):
-    whole = PartLearner.epoch
+    whole = PartTrainer.epoch
     with monkeypatch.context() as patch:
-        patch.setattr(PartLearner, "epoch", lambda *given: whole(*given) if given[2] < 4 else 1 / 0)
+        patch.setattr(PartTrainer, "epoch", lambda *given: whole(*given) if given[2] < 4 else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(shapes, tmp_path)
     assert "from epoch 4" in run(shapes, tmp_path).stdout

@@ -132,16 +132,16 @@ def test_the_pictures_show_the_floor_and_not_the_ceiling(root):
 
 
 def test_ten_thousand_scenes_stay_light(browser, root, copy):
-    survey = plan_report(ReportRequest(str(copy), str(root / "truth")), Config())
-    facts, record = survey.facts["filmed"], survey.records["filmed"]
-    survey.facts = {
+    plan = plan_report(ReportRequest(str(copy), str(root / "truth")), Config())
+    facts, record = plan.facts["filmed"], plan.records["filmed"]
+    plan.facts = {
         f"site{n % 7}/room{n}": replace(
             facts, scene=f"site{n % 7}/room{n}", doubt=n / 1e4, clicks=[], confusions=[]
         )
         for n in range(10_000)
     }
-    survey.records = dict.fromkeys(survey.facts, record)
-    write_index(survey)
+    plan.records = dict.fromkeys(plan.facts, record)
+    write_index(plan)
     assert (copy / "report/index.html").stat().st_size < 1_000_000
     with opened(browser, copy) as page:
         assert page.locator("*").count() < 1500

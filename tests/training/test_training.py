@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.method.boundaries.find import find_boundaries
 from bound3d_ray.method.geometry.graph import build_graph
-from bound3d_ray.method.propagation.propagator import Spread
+from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.scene import UNLABELLED, Origin
 from bound3d_ray.training.augment import crop, make_batch, strong_view
 from bound3d_ray.training.guided_round import guided_round
 from bound3d_ray.training.inputs import Sample, Surface, describe, voxelise
 from bound3d_ray.training.tiles import cut_tiles
-from bound3d_ray.training.trainer import Learner
+from bound3d_ray.training.trainer import Trainer
 from tests.shapes import distances, sheet
 
 CPU = torch.device("cpu")
@@ -90,10 +90,10 @@ def test_voxels_hold_the_mean_of_their_points(sample):
     assert voxels.feat[:, 7] == pytest.approx(total / np.bincount(voxels.of_point), abs=1e-4)
 
 
-def learn(learner, sample, chosen, steps):
+def learn(trainer, sample, chosen, steps):
     for step in steps:
-        learner.step(make_batch([sample], chosen, np.random.default_rng(step)), step)
-    return learner.state()
+        trainer.step(make_batch([sample], chosen, np.random.default_rng(step)), step)
+    return trainer.state()
 
 
 @pytest.mark.parametrize("stopped", [True, False])
@@ -101,9 +101,9 @@ def test_the_auxiliary_head_reaches_the_backbone_only_without_the_stop(sample, s
     networks = []
     for weight in (1, 50):
         chosen = settings(f"loss.auxiliary={weight}", f"loss.stop_gradient={stopped}")
-        learner = Learner(chosen, [1, 1, 1], 10, CPU)
-        learn(learner, sample, chosen, [0])
-        networks.append(learner.network)
+        trainer = Trainer(chosen, [1, 1, 1], 10, CPU)
+        learn(trainer, sample, chosen, [0])
+        networks.append(trainer.network)
     stems = (network.backbone.conv0p1s1.kernel.grad for network in networks)
     assert torch.equal(*stems) == stopped
     first, second = (network.auxiliary.weight.grad for network in networks)
@@ -114,7 +114,7 @@ def test_the_auxiliary_head_reaches_the_backbone_only_without_the_stop(sample, s
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
 def test_a_restored_learner_goes_on_as_if_never_stopped(sample, optimizer):
     chosen = settings(f"training.optimizer={optimizer}", "training.averaging=0.5")
-    whole, first, second = (Learner(chosen, [5, 1, 9], 8, CPU) for _ in range(3))
+    whole, first, second = (Trainer(chosen, [5, 1, 9], 8, CPU) for _ in range(3))
     second.restore(learn(first, sample, chosen, range(6)))
     resumed, expected = (
         learn(second, sample, chosen, [6, 7]),
@@ -140,9 +140,9 @@ def guided(panels, believed, sure, *overrides):
     graph, boundaries, points, panel = panels
     probability = np.where(np.eye(3)[np.take(believed, panel)], sure, (1 - sure) / 2)
     chosen = settings(*overrides)
-    spread = Spread(graph, boundaries, points, np.int32([0, 1]), chosen)
+    propagator = Propagator(graph, boundaries, points, np.int32([0, 1]), chosen)
     in_band = np.isfinite(boundaries.distance)
-    label, _ = guided_round(spread, np.float32(probability), chosen.relabel)
+    label, _ = guided_round(propagator, np.float32(probability), chosen.relabel)
     return [set(label[panel == n]) for n in range(3)], label, in_band
 
 
@@ -173,4 +173,4 @@ def test_one_view_suffices_for_the_clicks_alone(sample):
     chosen = replace(chosen, loss=replace(chosen.loss, auxiliary=0, consistency=0))
     batch = make_batch([sample], chosen, np.random.default_rng(0))
     assert len(batch.voxels.of_point) == len(batch.label)
-    assert "consistency" not in Learner(chosen, [1, 1, 1], 5, CPU).step(batch, 0)
+    assert "consistency" not in Trainer(chosen, [1, 1, 1], 5, CPU).step(batch, 0)

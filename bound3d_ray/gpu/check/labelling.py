@@ -11,7 +11,7 @@ from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.backends.gpu.backend import tensor_backend
 from bound3d_ray.method.boundaries.find import find_boundaries
 from bound3d_ray.method.geometry.graph import connect
-from bound3d_ray.method.geometry.nodes import thin
+from bound3d_ray.method.geometry.nodes import voxel_downsample
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import propagate
 from bound3d_ray.scene import Cloud, Labels, Truth
@@ -22,7 +22,7 @@ LEAST_AGREEMENT = 0.999
 
 def check_labelling(report: Report, cloud: Cloud, truth: Truth) -> None:
     settings = Settings()
-    nodes = thin(*cloud, settings.cloud.voxel)
+    nodes = voxel_downsample(*cloud, settings.cloud.voxel)
     points = draw_clicks(Budget("per-object"), truth, nodes.node_of_point >= 0, 0, "")
     clicks = points, truth.segment[points]
     another_round = partial(ArrivalLedger(settings.rounds).report, "")

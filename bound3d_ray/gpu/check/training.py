@@ -19,7 +19,7 @@ from bound3d_ray.scene import Cloud, Truth
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.training.augment import Batch
 from bound3d_ray.training.inputs import Surface, stack, voxelise
-from bound3d_ray.training.trainer import Learner
+from bound3d_ray.training.trainer import Trainer
 
 # Of the largest value. bfloat16 keeps 8 bits.
 _TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 2e-2}
@@ -69,11 +69,11 @@ def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: str, steps
 
     def run(engine: Literal["native", "triton"]) -> tuple[float, float]:
         settings = LearningSettings(model=ModelSettings(backbone, engine=engine))
-        learner = Learner(settings, counts, 20 * steps, torch.device(report.device))
-        first, *_, last = (learner.step(batch, n)["click"].item() for n in range(steps))
+        trainer = Trainer(settings, counts, 20 * steps, torch.device(report.device))
+        first, *_, last = (trainer.step(batch, n)["click"].item() for n in range(steps))
         title = f"Training with {engine}" if convolves else f"Training {backbone}"
         report.check(title, f"loss {first:.3f} to {last:.3f}", last < first)
-        step: Callable[[], object] = partial(learner.step, batch, steps)
+        step: Callable[[], object] = partial(trainer.step, batch, steps)
         return first, report.milliseconds(lambda: step)
 
     expected, plain = run("native")

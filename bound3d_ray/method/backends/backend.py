@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.method.backends.claims import Claims, Sources
-from bound3d_ray.method.backends.cpu.dijkstra import both_ways, race
+from bound3d_ray.method.backends.cpu.dijkstra import both_ways, dijkstra
 from bound3d_ray.method.backends.cpu.rays import RayCaster, Terrain
 from bound3d_ray.method.geometry.graph import dissent
 from bound3d_ray.method.geometry.neighbours import (
@@ -34,7 +34,7 @@ class Backend(NamedTuple):
     # From and to the device's arrays, which stay there from round to round.
     rays: Callable[[Terrain, RaySettings, int], Callable[[Sources, Claims], None]]
     routes: Callable[[Ints, Ints, Ints, int], Any]
-    race: Callable[[Any, Sources, Claims], None]
+    dijkstra: Callable[[Any, Sources, Claims], None]
     distance_to_few: Callable[[Floats, Floats], Floats]
     dissent: Callable[[Ints, Ints], Floats]
     spaced_apart: Callable[[Floats, Floats, Ints, Ints, float], Ints]
@@ -49,7 +49,7 @@ CPU = Backend(
     distance_to_marked=distance_to_marked,
     rays=RayCaster,
     routes=both_ways,
-    race=race,
+    dijkstra=dijkstra,
     distance_to_few=distance_to_few,
     dissent=dissent,
     spaced_apart=spaced_apart,

@@ -8,7 +8,7 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints, kernel
 from bound3d_ray.errors import InputError
 from bound3d_ray.method.geometry.neighbours import nearest_neighbours
-from bound3d_ray.method.geometry.nodes import Nodes, thin
+from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
 from bound3d_ray.method.geometry.vectors import dot, offset
 from bound3d_ray.settings import CloudSettings
 
@@ -24,7 +24,7 @@ class Graph(Nodes):
 
 
 def build_graph(coord: Floats, colour: Bytes | None, settings: CloudSettings) -> Graph:
-    return connect(thin(coord, colour, settings.voxel), settings)
+    return connect(voxel_downsample(coord, colour, settings.voxel), settings)
 
 
 def connect(

@@ -39,7 +39,7 @@ def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDAr
     return xp.concatenate([values, xp.full_like(values[:1], missing)]).take(node_of_point)
 
 
-def thin(coord: Floats, colour: Bytes | None, voxel: float) -> Nodes:
+def voxel_downsample(coord: Floats, colour: Bytes | None, voxel: float) -> Nodes:
     origin = _middle(coord)
     points = to_local(coord, origin)
     usable = np.flatnonzero(~np.isnan(points[:, 0]))

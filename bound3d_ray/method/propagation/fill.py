@@ -31,12 +31,14 @@ class SurfaceFill:
         self._neighbours, self._patch_of = put(graph.neighbours), put(boundaries.patch_of)
         self._reach, self._likeness_weight = reach, likeness_weight
         area, structure = put(boundaries.area), put(boundaries.structure)
-        first, second, toll = map(
+        first, second, edge_cost = map(
             put, (boundaries.first, boundaries.second, whole_costs(boundaries.cost))
         )
-        self._race = partial(backend.race, backend.routes(first, second, toll, len(area)))
+        self._dijkstra = partial(
+            backend.dijkstra, backend.routes(first, second, edge_cost, len(area))
+        )
         self._claims = no_claims(area)
-        self._race(Sources(*map(put, clicks.patches)), self._claims)
+        self._dijkstra(Sources(*map(put, clicks.patches)), self._claims)
         self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
         self._shared = SharedPatches(graph.coord, boundaries.patch_of, clicks.nodes, backend)
         self._likeness = Likeness(area, put(boundaries.colour), put(boundaries.centre), structure)
@@ -45,7 +47,7 @@ class SurfaceFill:
 
     def advance(self, by_ray: Claims) -> tuple[Ints, Floats]:
         """Each node's best class, trusted or not, and its confidence."""
-        self._race(self._uncontested(by_ray), self._claims)
+        self._dijkstra(self._uncontested(by_ray), self._claims)
         claimed = copied(self._claims.label)
         likeness = self._likeness.ratios(*self._last_round, claimed) if self._last_round else 1.0
         share = shares(self._claims, self._reach, self._prior * likeness**self._likeness_weight)
@@ -58,7 +60,7 @@ class SurfaceFill:
 
     def seed(self, seeds: Sources) -> None:
         """Fills from nodes whose class comes from outside the race, so they may contest a lead."""
-        self._race(seeds._replace(place=self._patch_of[seeds.place]), self._claims)
+        self._dijkstra(seeds._replace(place=self._patch_of[seeds.place]), self._claims)
 
     def candidates(self) -> tuple[Ints, Floats]:
         """The classes (M, SLOTS) that reached each node, and their shares at the last advance."""

@@ -18,7 +18,7 @@ from bound3d_ray.settings import RoundSettings, Settings
 _CLASSES_FOR_FULL_REACH = 5
 
 
-class Spread:
+class Propagator:
     def __init__(
         self,
         graph: Graph,

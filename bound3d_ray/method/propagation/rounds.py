@@ -9,7 +9,7 @@ from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.geometry.nodes import at_points
-from bound3d_ray.method.propagation.propagator import Spread
+from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.method.propagation.regions import arrival_rate, trusted
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
 from bound3d_ray.settings import Settings
@@ -25,24 +25,26 @@ def propagate(
     backend: Backend = CPU,
 ) -> Labels:
     """Spreads the classes `labels` from the input's rows `points`, while `another_round` allows."""
-    spread = Spread(graph, boundaries, points, labels, settings, backend)
-    in_band, seeds, xp = spread.in_band, spread.clicks, library(spread.in_band)
+    propagator = Propagator(graph, boundaries, points, labels, settings, backend)
+    in_band, seeds, xp = propagator.in_band, propagator.clicks, library(propagator.in_band)
     kept, since = filled(in_band, UNLABELLED, "int32"), filled(in_band, 0, "uint8")
     rates: list[float] = []
     while True:
-        best, confidence = spread.advance(seeds)
+        best, confidence = propagator.advance(seeds)
         now = xp.where(trusted(confidence, in_band, settings.rounds), best, UNLABELLED)
         rates.append(arrival_rate(now != UNLABELLED, in_band))
         since, kept = xp.where(now == kept, since, len(rates)), now
         if not another_round(rates):
             break
-        seeds = spread.seeds(spread.new_seeds(confidence, settings.rounds), best, confidence)
+        seeds = propagator.seeds(
+            propagator.new_seeds(confidence, settings.rounds), best, confidence
+        )
 
     node = as_type(backend.put(graph.node_of_point), "int64")
     result = Labels(
         backend.get(at_points(node, kept, UNLABELLED)),
         backend.get(at_points(node, confidence, 0)),
-        backend.get(at_points(node, spread.origins(kept), Origin.NONE)),
+        backend.get(at_points(node, propagator.origins(kept), Origin.NONE)),
         backend.get(at_points(node, since * (kept != UNLABELLED), 0)),
         backend.get(at_points(node, backend.put(boundaries.distance), np.nan)),
         rates,

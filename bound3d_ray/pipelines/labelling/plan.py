@@ -16,7 +16,7 @@ from bound3d_ray.pipelines.labelling.jobs import DrawnClicks, Failure, Key, Run,
 from bound3d_ray.pipelines.labelling.survey import PackedJobs, survey
 from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
 from bound3d_ray.settings import ScanSettings, Settings
-from bound3d_ray.store.files import Spread, absolute, bucket_of, concurrently
+from bound3d_ray.store.files import ReadMany, absolute, bucket_of, concurrently
 from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
 
 Job = TypeVar("Job")
@@ -52,7 +52,7 @@ def plan_labelling(
     request: LabelRequest,
     config: Config,
     truth: Mapping[str, TruthSource] | None = None,
-    spread: Spread = concurrently,
+    read_many: ReadMany = concurrently,
 ) -> Plan[SceneJob]:
     """`truth` is what lies at `request.truth`, for a caller that has listed it."""
     store, settings, root = (
@@ -60,7 +60,7 @@ def plan_labelling(
         part_of(config, Settings),
         absolute(request.scans),
     )
-    selection = Selection.of(root, find_scans(root, config.scans, spread), request.scenes, store)
+    selection = Selection.of(root, find_scans(root, config.scans, read_many), request.scenes, store)
     earlier = store.earlier_run()
     kept = earlier["classes"] if earlier and earlier["classes_listed"] else None
     if request.classes or kept == classes_of(selection.found.values()):
@@ -72,7 +72,7 @@ def plan_labelling(
     located = source.locate(request.clicks, selection.chosen, truth)
 
     kinds = ["boundaries"] + ["pictures"] * config.pictures
-    update = StoreUpdate(store, selection, request.rerun, settings, kinds, spread)
+    update = StoreUpdate(store, selection, request.rerun, settings, kinds, read_many)
     scans, settings_key = update.scans, fingerprint(settings)
     located = {name: _read_as(located[name], scan.settings) for name, scan in scans.items()}
     stamps = {}
@@ -83,7 +83,7 @@ def plan_labelling(
             update.reuse(name, Key(record.fingerprint, record.recipe))
 
     unread = [(scans[name], located[name]) for name in scans if name not in update.reused]
-    surveys = spread(partial(survey, settings_key), unread, request.clicks)
+    surveys = read_many(partial(survey, settings_key), unread, request.clicks)
     surveyed = {scan.name: found for (scan, _), found in zip(unread, surveys, strict=True)}
     update.fail({name: found for name, found in surveyed.items() if isinstance(found, Failure)})
     jobs, clicked, redone = PackedJobs(set(store.listing("boundaries"))), set[str](), []

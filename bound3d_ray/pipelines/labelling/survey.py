@@ -9,26 +9,26 @@ from bound3d_ray.formats.scans import Scan
 from bound3d_ray.pipelines.labelling.jobs import Failure, GivenClicks, Key, SceneJob
 
 
-class Survey(NamedTuple):
+class ClickSurvey(NamedTuple):
     key: Key
     labels: tuple[str, ...]  # that the clicks name
     clicks: bytes  # pickled, since as objects they take five times the memory
 
 
-def survey(settings_key: str, scene: tuple[Scan, Located]) -> Survey | Failure:
+def survey(settings_key: str, scene: tuple[Scan, Located]) -> ClickSurvey | Failure:
     scan, found = scene[0], read_clicks(scene[1])
     if isinstance(found, Failure):
         return found
     given = found.clicks if isinstance(found, GivenClicks) else None
     key = Key.of(scan, found if given is None else given, settings_key)
-    return Survey(key, tuple({click.label for click in given or ()}), pickle.dumps(found))
+    return ClickSurvey(key, tuple({click.label for click in given or ()}), pickle.dumps(found))
 
 
 class PackedJobs(Sequence[SceneJob]):
     def __init__(self, bounded: Container[str]) -> None:
         self._bounded, self._scenes = bounded, list[tuple[Scan, Key, bytes]]()
 
-    def add(self, scan: Scan, found: Survey) -> None:
+    def add(self, scan: Scan, found: ClickSurvey) -> None:
         self._scenes.append((scan, found.key, found.clicks))
 
     def __len__(self) -> int:

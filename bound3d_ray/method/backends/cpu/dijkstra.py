@@ -20,15 +20,15 @@ class Routes(NamedTuple):
     cost: Ints
 
 
-def both_ways(first: Ints, second: Ints, toll: Ints, count: int) -> Routes:
+def both_ways(first: Ints, second: Ints, edge_cost: Ints, count: int) -> Routes:
     start, order = group_members(np.concatenate([first, second]), count)
-    return Routes(start, np.concatenate([second, first])[order], np.tile(toll, 2)[order])
+    return Routes(start, np.concatenate([second, first])[order], np.tile(edge_cost, 2)[order])
 
 
 @kernel
-def race(routes: Routes, sources: Sources, claims: Claims) -> None:
+def dijkstra(routes: Routes, sources: Sources, claims: Claims) -> None:
     """Lowers `claims` to the cheapest paths from `sources`: a fixed point, unique in any order."""
-    start, target, toll = routes
+    start, target, edge_cost = routes
     labels, costs = claims
     heap = [0 for _ in range(0)]  # Numba reads the type of an empty list from this
     for s in range(len(sources.place)):
@@ -44,6 +44,6 @@ def race(routes: Routes, sources: Sources, claims: Claims) -> None:
         if not current:
             continue
         for link in range(start[patch], start[patch + 1]):
-            onward, total = target[link], cost + toll[link]
+            onward, total = target[link], cost + edge_cost[link]
             if total <= costs[onward, SLOTS - 1] and offer(labels, costs, onward, label, total):
                 heapq.heappush(heap, total << 44 | label << 32 | onward)

@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bound3d_ray.method.backends.backend import Backend
-from bound3d_ray.method.backends.gpu import dijkstra as race
-from bound3d_ray.method.backends.gpu import march, neighbours, normals, rays, seeds
+from bound3d_ray.method.backends.gpu import dijkstra, march, neighbours, normals, rays, seeds
 from bound3d_ray.method.geometry.graph import CLOSE_NEIGHBOURS
 
 
 def tensor_backend(device: str, triton: bool = False) -> Backend:
     """For one scene: it holds on to all that it has sent, so that nothing is sent twice."""
     twins = _Twins(torch.device(device))
-    follow, sweep = march.march, race.sweep
+    follow, sweep = march.march, dijkstra.sweep
     if triton:
         from bound3d_ray.method.backends.gpu import triton_kernels
 
@@ -31,8 +30,8 @@ def tensor_backend(device: str, triton: bool = False) -> Backend:
         find_normals=twins.for_arrays(normals.find_normals),
         distance_to_marked=twins.for_arrays(neighbours.distance_to_marked),
         rays=partial(rays.RayCaster, march=follow),
-        routes=race.both_ways,
-        race=partial(race.race, sweep=sweep),
+        routes=dijkstra.both_ways,
+        dijkstra=partial(dijkstra.dijkstra, sweep=sweep),
         distance_to_few=neighbours.distance_to_few,
         dissent=_dissent,
         spaced_apart=seeds.spaced_apart,

@@ -16,27 +16,27 @@ _SWEEPS_PER_CHECK = 8  # a check makes the host wait for the device
 class Routes(NamedTuple):
     source: Tensor
     target: Tensor
-    toll: Tensor
+    edge_cost: Tensor
 
 
-def both_ways(first: Any, second: Any, toll: Any, count: int) -> Routes:
+def both_ways(first: Any, second: Any, edge_cost: Any, count: int) -> Routes:
     source, target = torch.cat([first, second]), torch.cat([second, first])
-    return Routes(source, target.long(), toll.repeat(2))
+    return Routes(source, target.long(), edge_cost.repeat(2))
 
 
 def sweep(routes: Routes, cost: Tensor) -> None:
     """Lowers `cost` (patches, classes) along each link."""
-    onward = cost.index_select(0, routes.source).add_(routes.toll[:, None])
+    onward = cost.index_select(0, routes.source).add_(routes.edge_cost[:, None])
     cost.scatter_reduce_(0, routes.target[:, None].expand_as(onward), onward, "amin")
 
 
-def race(
+def dijkstra(
     routes: Routes, sources: Any, claims: Any, sweep: Callable[[Routes, Tensor], None] = sweep
 ) -> None:
     """A class that holds a slot holds one all along its path, so settled slots end the race."""
     if not len(sources.place):
         return
-    patches, at_once = len(claims.label), 4 * BATCH_ENTRIES // (len(routes.toll) + 1) + 1
+    patches, at_once = len(claims.label), 4 * BATCH_ENTRIES // (len(routes.edge_cost) + 1) + 1
     classes, number = sources.label.unique(return_inverse=True)
     for first in range(0, len(classes), at_once):
         racing, column = classes[first : first + at_once], number - first

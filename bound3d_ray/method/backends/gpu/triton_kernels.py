@@ -99,7 +99,7 @@ def _row(vectors: tl.tensor, i: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.ten
 
 
 def sweep(routes: Routes, cost: Tensor) -> None:
-    if entries := len(routes.toll) * cost.shape[1]:
+    if entries := len(routes.edge_cost) * cost.shape[1]:
         programs = triton.cdiv(entries, _ENTRIES_PER_PROGRAM)
         sweep_kernel[(programs,)](*routes, cost, entries, cost.shape[1], _ENTRIES_PER_PROGRAM)
 
@@ -108,7 +108,7 @@ def sweep(routes: Routes, cost: Tensor) -> None:
 def sweep_kernel(
     source: tl.tensor,
     target: tl.tensor,
-    toll: tl.tensor,
+    edge_cost: tl.tensor,
     cost: tl.tensor,
     entries: tl.tensor,
     classes: tl.tensor,
@@ -117,7 +117,7 @@ def sweep_kernel(
     entry = tl.program_id(0) * block + tl.arange(0, block)
     link, column, given = entry // classes, entry % classes, entry < entries
     onward = tl.load(cost + tl.load(source + link, given, 0) * classes + column)
-    onward += tl.load(toll + link, given, 0)
+    onward += tl.load(edge_cost + link, given, 0)
     there = cost + tl.load(target + link, given, 0) * classes + column
     # Most links lower nothing, and a read is far cheaper than an atomic.
     tl.atomic_min(there, onward, given & (onward < tl.load(there)), sem="relaxed")
