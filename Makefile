@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 SOURCES := $(shell find bound3d_ray -name '*.py')
 
-.PHONY: setup system demo test lint benchmarks lock
+.PHONY: setup system demo test test-quick lint benchmarks lock
 
 setup: system .venv/compiled
 
@@ -10,11 +11,15 @@ demo: setup
 	$(BIN)/bound3d demo
 
 test: setup
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-quick: .venv/compiled
+	$(PYTEST) -m 'not services'
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 benchmarks: setup

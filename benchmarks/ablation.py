@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.common import HEADINGS, data_folder, figures, label_set, print_heading, print_row
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.config.execution import ClusterSettings
 
 PAPER = str(Path(__file__).parents[1] / "configs/paper.yaml")
 VARIANTS = (

@@ -1,7 +1,7 @@
 """Trains backbones from the clicks of s3dis/train.txt, and scores them on val.txt.
 
 It runs configs/cpu.yaml with one worker on one thread, in this process, so that CPU time can be
-counted. Only labelling starts Ray. A finished run is kept under --out; an interrupted one resumes.
+counted. A finished run is kept under --out; an interrupted one resumes.
 """
 
 import argparse
@@ -15,13 +15,13 @@ from torch import distributed
 
 from benchmarks.common import data_folder, label_set, print_heading, print_row
 from benchmarks.kept import kept
+from bound3d_ray.api import evaluate
 from bound3d_ray.config.loading import dump_config, load_config
 from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.models.settings import BACKBONES
-from bound3d_ray.pipelines.evaluate import evaluate
-from bound3d_ray.pipelines.predict import plan_prediction, predict_scan
-from bound3d_ray.pipelines.train import first_progress, plan_training
+from bound3d_ray.pipelines.predict import PredictRequest, predict
+from bound3d_ray.pipelines.train_plan import first_progress, plan_training
 from bound3d_ray.training.rounds import write_first_round
 from bound3d_ray.training.worker import Services, Worker
 
@@ -46,13 +46,9 @@ def train(labels, run, scenes, config):
 def measure(rooms, labels, out, config, trained, scored):
     start = time.process_time()
     train(labels, f"{out}/train", trained, config)
-    Path(out, "scored.txt").write_text("\n".join(scored))
-    scans = f"{rooms}/scans"
-    plan = plan_prediction(f"{out}/train", scans, f"{out}/predict", f"{out}/scored.txt", config)
-    for job in plan.jobs:
-        predict_scan(job, plan.run, "cpu")
+    predict(PredictRequest(f"{out}/train", f"{rooms}/scans", f"{out}/predict", scored), config)
     minutes = (time.process_time() - start) / 60
-    scores = evaluate(f"{out}/predict", f"{rooms}/truth", None).scores
+    scores = evaluate(f"{out}/predict", f"{rooms}/truth").scores
     return asdict(scores) | {"minutes": minutes}
 
 
@@ -78,7 +74,7 @@ def main():
         store = distributed.FileStore(f"{meeting}/group", 1)
         distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
         for name in arguments.backbones:
-            alone = "workers.count=1", "pictures=false"
+            alone = "workers.count=1", "pictures=false", "cluster.executor=local"
             config = load_config(CONFIG, [f"model.backbone={name}", *alone, *arguments.set])
             folder = out / "-".join([name, *arguments.set, *["held-out"] * arguments.held_out])
             given = rooms, f"{out}/label", folder, config, trained, scored

@@ -9,12 +9,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from bound3d_ray.config.loading import load_config
+from bound3d_ray import api
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.name_lists import read_classes
-from bound3d_ray.pipelines.evaluate import evaluate
-from bound3d_ray.pipelines.label import run_plan
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 
 FIGURES = ("coverage", "purity", "boundary_coverage", "boundary_purity", "miou", "spill")
 HEADINGS = ("Coverage", "Purity", "Boundary coverage", "Boundary purity", "mIoU", "Spill")
@@ -30,21 +27,23 @@ def data_folder() -> Path:
 def label_set(
     folder: Path, out: Path, *overrides: str, config: str | None = None, clicks: str | None = None
 ) -> None:
-    request = LabelRequest(
-        f"{folder}/scans",
-        clicks or f"{folder}/clicks",
-        str(out),
-        classes=f"{folder}/classes.txt",
-        truth=f"{folder}/truth" if clicks else None,  # for a budget to draw from
+    summary = api.label(
+        folder / "scans",
+        clicks or folder / "clicks",
+        out,
+        classes=folder / "classes.txt",
+        truth=folder / "truth" if clicks else None,  # for a budget to draw from
+        config=config,
+        settings=overrides,
     )
-    settings = load_config(config, overrides)
-    summary = run_plan(plan_labelling(request, settings), settings, lambda _: None)
     if summary.failures:
         raise RuntimeError(summary.failures)
 
 
 def figures(folder: Path, out: Path, scenes: list[str] | None = None) -> list[float]:
-    scores = evaluate(str(out), f"{folder}/truth", f"{folder}/classes.txt", scenes).scores
+    scores = api.evaluate(
+        out, folder / "truth", classes=folder / "classes.txt", scenes=scenes
+    ).scores
     return [getattr(scores, name) for name in FIGURES]
 
 

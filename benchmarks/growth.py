@@ -11,11 +11,9 @@ import numpy as np
 import psutil
 
 from benchmarks.common import data_folder, print_heading, print_row
-from benchmarks.in_process import label_here
+from bound3d_ray import api
 from bound3d_ray.clicks.budgets import Budget, draw_clicks
-from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.ply import encode_cloud
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.synthetic.building import sample_building
 from bound3d_ray.synthetic.furniture import CLASSES
 
@@ -41,8 +39,7 @@ def write_building(folder: Path, points: int, spacing: float, budget: Budget) ->
 def seconds_for(scans: str, clicks: str, *overrides: str) -> float:
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        plan = plan_labelling(LabelRequest(scans, clicks, out), load_config(None, overrides))
-        label_here(plan.run, *plan.jobs)
+        api.label(scans, clicks, out, settings=[*overrides, "cluster={executor: local, cpus: 1}"])
         return time.perf_counter() - start
 
 

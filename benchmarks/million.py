@@ -14,12 +14,13 @@ from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.common import label_set, print_heading, print_row
 from benchmarks.slow_bucket import etag_of, serve
 from bound3d_ray.config.loading import Config
 from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.pipelines.summary import conclude
+from bound3d_ray.pipelines.plan import conclude
 from bound3d_ray.store.files import list_files
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.s3 import Buckets
@@ -51,14 +52,15 @@ def as_from_tasks(read, items, near):
 def drive(record):
     """Seconds to plan, seconds to conclude, and the peak in GB."""
     start = time.perf_counter()
-    plan = plan_labelling(REQUEST, Config(), spread=as_from_tasks)
+    with mock.patch("bound3d_ray.pipelines.labelling.plan.reader_for", lambda _: as_from_tasks):
+        plan = plan_labelling(REQUEST, Config())
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:
         name, key = job.scan.name, job.fingerprint
         own = replace(record, scene=name, fingerprint=key, etag=etag_of(RECORD.format(name)))
         outcomes[name] = pickle.loads(pickle.dumps(own))
     start = time.perf_counter()
-    summary = conclude(plan, outcomes, {}, 0.0)
+    summary = conclude(plan, outcomes)
     assert SCENES in (len(summary.labelled), len(summary.reused))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return planning, time.perf_counter() - start, peak

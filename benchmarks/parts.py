@@ -14,7 +14,7 @@ from benchmarks.common import data_folder, print_heading, print_row
 from benchmarks.kept import kept
 from bound3d_ray.config.loading import dump_config, load_config
 from bound3d_ray.formats.name_lists import read_names
-from bound3d_ray.parts import run as steps
+from bound3d_ray.parts import run as parts
 from bound3d_ray.parts.model import PartModel
 
 CONFIG = str(Path(__file__).parents[1] / "configs/parts-cpu.yaml")
@@ -37,8 +37,8 @@ TABLES = {
 
 def measure(cars, trained, scored, out, config):
     start = time.process_time()
-    model = steps.train(trained, f"{cars}/classes.txt", f"{out}/train", config, restart=False)
-    scores = steps.predict(model, scored, f"{out}/predict", config)
+    model = parts.train(trained, f"{cars}/classes.txt", f"{out}/train", config, restart=False)
+    scores = parts.predict(model, scored, f"{out}/predict", config)
     return {"miou": scores.instance_miou, "minutes": (time.process_time() - start) / 60}
 
 
@@ -64,12 +64,12 @@ def main():
     )
     arguments = parser.parse_args()
     cars, plain = data_folder() / "cars", load_config(CONFIG)
-    every = steps.Collection.find(f"{cars}/scans", None, f"{cars}/truth", plain)
+    every = parts.Collection.find(f"{cars}/scans", None, f"{cars}/truth", plain)
     splits = [read_names(f"{cars}/{split}.txt") for split in ("train", "val")]
     if arguments.held_out:
         splits = [name for name in splits[0] if name not in splits[0][3::4]], splits[0][3::4]
     trained, scored = (
-        steps.Collection({name: every.scans[name] for name in own}, every.truth, {})
+        parts.Collection({name: every.scans[name] for name in own}, every.truth, {}, [])
         for own in splits
     )
     torch.set_num_threads(1)

@@ -15,7 +15,7 @@ from benchmarks.common import (
     probe_figures,
 )
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.config.execution import ClusterSettings
 
 DRAWS = 10
 SETS = (

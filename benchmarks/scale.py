@@ -17,13 +17,15 @@ import psutil
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster.costs import SMALL_TASK_BYTES
 from bound3d_ray.cluster.each_scene import CPUS_PER_BUNDLED_SCENE
-from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster
-from bound3d_ray.cluster.scheduler import result_of, run_flows
+from bound3d_ray.cluster.on_ray import RayExecutor
+from bound3d_ray.cluster.resources import ended_tasks
+from bound3d_ray.cluster.scheduler import run_flows
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config.loading import Config
 from bound3d_ray.formats.ply import encode_cloud
-from bound3d_ray.pipelines.label import run_plan
+from bound3d_ray.pipelines.label import label_planned
 from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.scene import Cloud
 from bound3d_ray.store import files
@@ -119,14 +121,13 @@ def frames(minio, scratch):
                 before, start = minio.requests(), time.perf_counter()
                 plan = plan_labelling(LabelRequest(*places), Config())
                 planned = time.perf_counter()
-                run_plan(plan, Config(), lambda _: None)
+                label_planned(plan, Config())
                 times.append((time.perf_counter() - start, planned - start))
             requests, record = (minio.requests() - before).total(), plan.run.store.record("film")
             best, planning = min(times)
             print(f"| {count:,} | {record.keyframes} | {best:.1f} | {planning:.1f} | {requests} |")
 
 
-@ray.remote
 def _answer(jobs, run, coordinator, record):
     return [replace(deepcopy(record), scene=job.scan.name) for job in jobs]
 
@@ -145,15 +146,16 @@ def rates(minio, scratch):
     print("Scenes planned, with their click files read:", planning)
     plan, record = plans[0], LabelStore(f"{ROOT}/out-0").record("0/0")
     with ray_session(Config().cluster):
-        cluster, coordinator = Cluster(Config().cluster), Coordinator(Config().rounds)
+        executor, coordinator = RayExecutor(Config().cluster), Coordinator(Config().rounds)
         shared = ray.put(plan.run), coordinator, ray.put(record)
 
         def flow(jobs):
-            return result_of((yield [cluster.task(_answer, SMALL_TASK_BYTES, jobs, *shared)]))
+            [task] = yield [executor.task(_answer, SMALL_TASK_BYTES, jobs, *shared)]
+            return executor.outcome(task)
 
         def submit(tasks, size):
             flows = (flow(plan.jobs[:size]) for _ in range(tasks))
-            assert all(len(own) == size for own in run_flows(flows, lambda: 2 * CORES))
+            assert all(len(own) == size for own in run_flows(flows, lambda: 2 * CORES, ended_tasks))
 
         submit(10, 1)
         for size in 1, min(CORES // CPUS_PER_BUNDLED_SCENE, SCENES // 20):
@@ -163,7 +165,7 @@ def rates(minio, scratch):
 
         family = psutil.Process().children(recursive=True)
         [actor] = [own for own in family if own.name().startswith("ray::Arrival")]
-        ask = partial(coordinator.another_round, rates=[0.5, 0.6])
+        ask = partial(coordinator.report, rates=[0.5, 0.6])
         asking = partial(files.concurrently, ask, list(map(str, range(SCENES))), ROOT)
         print("Actor's answers:", a_second(SCENES, asking, lambda: sum(actor.cpu_times()[:2])))
 

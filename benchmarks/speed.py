@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -19,7 +18,7 @@ import cv2
 import numpy as np
 
 from benchmarks.common import HEADINGS, data_folder, figures, print_heading, print_row
-from benchmarks.in_process import label_here
+from bound3d_ray.cluster.process import become_worker
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.capture import read_capture
 from bound3d_ray.formats.captures.images import read_view
@@ -28,16 +27,13 @@ from bound3d_ray.formats.scans import find_scans
 from bound3d_ray.method.boundaries.edges import find_edges
 from bound3d_ray.method.boundaries.votes import vote
 from bound3d_ray.method.geometry.graph import build_graph
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.scene_step import label_scene
 from bound3d_ray.settings import Settings
 
 COPIES, CORES = 10, 2
 WARM_UP = 10  # scenes
-AS_RAY_WORKERS = {
-    "OMP_NUM_THREADS": "1",
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-}
 
 
 def write_rotated(source: Path, target: Path) -> None:
@@ -75,8 +71,10 @@ def label_in_a_pool(rooms: Path) -> Path:
     out = rooms.with_name("pool")
     request = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", str(out), f"{rooms}/classes.txt")
     plan = plan_labelling(request, load_config(None))
-    with mock.patch.dict(os.environ, AS_RAY_WORKERS), get_context("spawn").Pool(CORES) as pool:
-        pool.map(partial(label_here, plan.run), plan.jobs, chunksize=1)
+    calls = [(plan.run, job, ArrivalLedger(plan.run.settings.rounds)) for job in plan.jobs]
+    one_thread = mock.patch.dict(os.environ, OMP_NUM_THREADS="1")  # as Ray sets it
+    with one_thread, get_context("spawn").Pool(CORES, become_worker) as pool:
+        pool.starmap(label_scene, calls, chunksize=1)
     return out
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from benchmarks.common import data_folder, print_heading
 from benchmarks.kept import kept
+from bound3d_ray.api import evaluate
 from bound3d_ray.config.loading import dump_config, load_config
-from bound3d_ray.pipelines.evaluate import evaluate
 from bound3d_ray.store.files import absolute, read_text, write_bytes
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -64,7 +64,7 @@ def run_and_score(root, out, config, overrides):
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     figures = {"minutes": (time.perf_counter() - start) / 60}
     for step in ("train", "predict"):
-        figures[step] = asdict(evaluate(f"{out}/{step}", f"{root}/truth", None).scores)
+        figures[step] = asdict(evaluate(f"{out}/{step}", f"{root}/truth").scores)
     seconds = json.loads(read_text(f"{out}/train/summary.json"))["training"]["seconds"]
     figures["waiting"] = 100 * seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
     write_bytes(f"{out}/printed.txt", printed)

@@ -9,17 +9,16 @@ from scipy.stats import spearmanr
 
 from benchmarks.common import FIGURES, data_folder, figures, label_set, print_heading, print_row
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config.loading import ClusterSettings, load_config
+from bound3d_ray.config.execution import ClusterSettings
+from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.formats.truth import find_truth, read_truth
-from bound3d_ray.method.boundaries.find import find_boundaries
-from bound3d_ray.method.geometry.graph import connect
 from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.pipelines.labelling.scene_reading import read_scene
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.tuning.held_out import GUESSING, draw_stand_ins, labels_at_clicks
 from bound3d_ray.tuning.proposals import propose
-from bound3d_ray.tuning.scenes import count_pairs, score_counts, spread_clicks
+from bound3d_ray.tuning.scenes import count_pairs, score_counts
 from bound3d_ray.tuning.search import tune
 from bound3d_ray.tuning.space import read_space, with_values
 from bound3d_ray.tuning.trials import Score
@@ -99,19 +98,19 @@ def ranking(data: Path, scratch: Path) -> None:
 
 def _count(job, run, truth_files, variants):
     """For each variant: the counts on the truth, with stand-ins, and with clicks left out."""
-    scene, classes = read_scene(job, run, None, []), run.classes
-    graph = connect(scene.nodes, run.settings.cloud)
-    boundaries = find_boundaries(graph, (), run.settings)
+    scene, classes = read_scene(job, run, None), run.classes
+    prepared = scene.prepare(run.settings)
+    graph = prepared.graph
     clicks, own, names = scene.clicks
     number = np.array([*map(classes.index, names), UNLABELLED])
     truth = read_truth(truth_files, len(graph.points), classes).segment
-    guess = spread_clicks(graph, boundaries, clicks, own, GUESSING)
+    guess = prepared.label(clicks, own, GUESSING)
     stand_ins = draw_stand_ins(graph.points, clicks, own, guess, variants[0].search.draws, 0)
     fold = np.random.default_rng(0).permutation(len(clicks)) % FOLDS
 
     def count(settings):
         def spread(rows, kept=...):
-            return spread_clicks(graph, boundaries, rows[kept], own[kept], settings).label
+            return prepared.label(rows[kept], own[kept], settings).label
 
         left_out = np.stack([spread(clicks, fold != n)[clicks] for n in range(FOLDS)])
         pairs = labels_at_clicks(clicks, own, stand_ins, spread)

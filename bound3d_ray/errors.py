@@ -1,9 +1,25 @@
-"""The kinds of failure that users can mend."""
+"""The kinds of failure that users can mend, in messages that hold no secret."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
-from bound3d_ray.credentials import has_credentials, redacted
+_IN_URI = re.compile(
+    r"(?<=://)[^\s/:@\[]*:(?!\d+/)[^\s@]+(?=@)"  # user:password@, but not host:port/path@
+    r"|(?<=[?&])[\w.-]*(?:sig|signature|token|secret|credential|password|key|keyid)[\w-]*=[^\s&]+",
+    re.IGNORECASE,
+)
+_VARIABLES = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "RAY_AUTH_TOKEN"
+_SHORTEST = 12  # a shorter one, such as a test server's, may also be a word in a path
+
+
+def redacted(text: str) -> str:
+    for secret in (os.environ.get(name, "").strip() for name in _VARIABLES):
+        if len(secret) >= _SHORTEST:
+            text = text.replace(secret, "***")
+    return _IN_URI.sub("***", text) if "://" in text else text
 
 
 class _ReportedError(Exception):
@@ -35,8 +51,15 @@ class TrainingError(RunStoppedError):
     """Training stopped before its last step. Its checkpoint is kept."""
 
 
+@dataclass(frozen=True)
+class Failure:
+    """What a scene's step gives in place of its result."""
+
+    cause: str
+
+
 def refuse_credentials(text: str) -> None:
-    if has_credentials(text):
+    if "://" in text and _IN_URI.search(text):
         raise UsageError(
             f"{text}: credentials in a URI would be stored and logged; give them as "
             "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use an instance role"

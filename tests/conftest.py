@@ -6,10 +6,11 @@ from pathlib import Path
 
 import fsspec
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.config.execution import ClusterSettings
 from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.room import Room
 from tests.commands import contents, label, train
@@ -24,14 +25,37 @@ for variable in [name for name in os.environ if name.startswith("AWS_")] + ["RAY
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.devnull}
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cluster", "nodes", "minio", "trained", "browser"} & set(item.fixturenames):
+            item.add_marker("services")
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Fills a folder for all the processes of a test run."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def make(name, fill):
+        with FileLock(base / f"{name}.lock"):
+            if not (done := base / f"{name}.done").exists():
+                fill(base / name)
+                done.touch()
+        return base / name
+
+    return make
+
+
 @pytest.fixture(scope="session")
 def s3_environment():
     """Set before Ray starts, since its workers inherit it. Only `minio` starts the server."""
     os.environ |= client_environment()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster(s3_environment):
+    """Without it, small jobs run in the tests' own process."""
     with ray_session(ClusterSettings(cpus=2)):
         yield
 
@@ -61,17 +85,19 @@ def scan(room):
 
 
 @pytest.fixture(scope="session")
-def generated(tmp_path_factory, room):
+def generated(made_once, room):
     """A cloud alone, one in a subfolder, and a cloud with frames."""
-    root = tmp_path_factory.mktemp("generated")
-    write_room(str(root), "plain", Room(6), views=0, spacing=0.05)
-    write_room(str(root), "site/deep", Room(7), views=0, spacing=0.05)
-    write_room(str(root), "filmed", room, views=16, spacing=0.05)
-    return root
+
+    def fill(root):
+        write_room(str(root), "plain", Room(6), views=0, spacing=0.05)
+        write_room(str(root), "site/deep", Room(7), views=0, spacing=0.05)
+        write_room(str(root), "filmed", room, views=16, spacing=0.05)
+
+    return made_once("generated", fill)
 
 
 @pytest.fixture(scope="session")
-def clean(cluster, generated, tmp_path_factory):
+def clean(generated, tmp_path_factory):
     """The results for `generated`, to compare others with."""
     out = tmp_path_factory.mktemp("clean")
     ran = label(generated, out=out)
@@ -80,22 +106,29 @@ def clean(cluster, generated, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def sparse(cluster, generated, tmp_path_factory):
+def sparse(generated, made_once):
     """Labels that leave the rounds in training something to add."""
-    out = tmp_path_factory.mktemp("sparse")
-    strict = ("--set", "rounds={boundary_threshold: 0.998, core_threshold: 0.998}")
-    assert label(generated, *strict, out=out).status == 0
-    return out
+
+    def fill(out):
+        strict = ("--set", "rounds={boundary_threshold: 0.998, core_threshold: 0.998}")
+        assert label(generated, *strict, out=out).status == 0
+
+    return made_once("sparse", fill)
 
 
 @pytest.fixture(scope="session")
-def trained(sparse, tmp_path_factory):
+def trained(sparse, made_once):
     """A run on `sparse`, and what it printed."""
-    run, before = tmp_path_factory.mktemp("trained"), contents(sparse)
-    ran = train(sparse, run)
-    assert ran.status == 0, ran.err
-    assert contents(sparse) == before
-    return run, ran.out
+
+    def fill(run):
+        before = contents(sparse)
+        ran = train(sparse, run)
+        assert ran.status == 0, ran.err
+        assert contents(sparse) == before
+        run.with_suffix(".txt").write_text(ran.out)
+
+    run = made_once("trained", fill)
+    return run, run.with_suffix(".txt").read_text()
 
 
 @pytest.fixture(scope="session")
@@ -117,7 +150,7 @@ def bucket(s3, empty_bucket, generated):
 
 
 @pytest.fixture
-def rooms(cluster, generated, tmp_path):
+def rooms(generated, tmp_path):
     """A copy of `generated` that a test may change."""
     return shutil.copytree(generated, tmp_path / "rooms")
 

@@ -1,10 +1,10 @@
-"""`label` without Ray, for tests that are about files rather than about the cluster."""
+"""The steps of `label` one at a time, for tests that are about files."""
 
+from bound3d_ray import api
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import InputError
 from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
-from bound3d_ray.pipelines.labelling.scene_reading import read_here
-from bound3d_ray.pipelines.labelling.scene_step import solve_scene, write_scene
+from bound3d_ray.store.label_store import LabelStore
 
 
 def plan(scans, clicks, out, *overrides, **more):
@@ -13,18 +13,9 @@ def plan(scans, clicks, out, *overrides, **more):
     return plan_labelling(request, load_config(None, ["pictures=false", *overrides]))
 
 
-def read(job, run):
-    return read_here(job, run, 5)
-
-
-def label_here(*arguments, **more):
-    """The records by scene. A failure is raised."""
-    planned = plan(*arguments, **more)
-    for failure in planned.update.failed.values():
-        raise InputError(failure.cause)
-    run, records = planned.run, {}
-    for job in planned.jobs:
-        scene = read(job, run)
-        solved = solve_scene(scene, run.settings, lambda _: False)
-        records[job.scan.name] = write_scene(run, scene, solved)
-    return records
+def label_here(scans, clicks, out, *overrides, **more):
+    """The records of the scenes that it labelled. A failure is raised."""
+    summary = api.label(scans, clicks, out, settings=["pictures=false", *overrides], **more)
+    for cause in summary.failures.values():
+        raise InputError(cause)
+    return {scene: LabelStore(str(out)).record(scene) for scene in summary.labelled}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from bound3d_ray.annotation.click_book import ClickBook, clicks_in
-from bound3d_ray.cli import terminal
+from bound3d_ray.cluster.observer import Observer
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click, Row, read_rows
 from bound3d_ray.formats.name_lists import read_classes
@@ -13,11 +13,16 @@ from bound3d_ray.store.files import absolute
 
 
 def add_answers(
-    root: str, table: str, clicks: str, classes_file: str | None, settings: ScanSettings
+    root: str,
+    table: str,
+    clicks: str,
+    classes_file: str | None,
+    settings: ScanSettings,
+    observer: Observer,
 ) -> None:
     """Nothing is written unless every answer can be."""
     scans, names = choose_scans(root, None, settings)
-    classes = read_classes(absolute(classes_file)) if classes_file else None
+    classes = read_classes(classes_file) if classes_file else None
     rows, by_scene = read_rows(table := absolute(table)), defaultdict[str, list[Row]](list)
     answered = [row for row in rows if row.cells["label"]]
     if not answered:
@@ -31,7 +36,7 @@ def add_answers(
         scene: clicks_in(scene, table, own, classes).clicks for scene, own in by_scene.items()
     }
     added = ClickBook(clicks, scans, names, classes).add(answers)
-    terminal.say(
+    observer.say(
         f"Added {added:,} click(s) to {absolute(clicks)}; {len(answered) - added:,} were there "
         f"already, and {len(rows) - len(answered):,} row(s) have no label. Run `label` again."
     )

@@ -15,13 +15,13 @@ from bound3d_ray.clicks.files import (
     read_clicks,
     replacement_line,
 )
+from bound3d_ray.clicks.kinds import GivenClicks
 from bound3d_ray.clicks.sources import ClickSource
-from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.click_sheet import Sheet
 from bound3d_ray.formats.click_table import Click, Row
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.scans import Scan, SceneNames
-from bound3d_ray.pipelines.labelling.jobs import Failure, GivenClicks
 from bound3d_ray.store.files import absolute, concurrently, list_files
 
 _UNDO_STEPS = 50

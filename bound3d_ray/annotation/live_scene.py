@@ -1,22 +1,17 @@
 """One scene in memory, labelled again after each click by the steps that `label` takes."""
 
-from functools import partial
-
 import numpy as np
 
+from bound3d_ray.clicks.kinds import GivenClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.placement import place_clicks
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
-from bound3d_ray.method.boundaries.find import find_boundaries
-from bound3d_ray.method.geometry.graph import connect
-from bound3d_ray.method.propagation.ledger import ArrivalLedger
-from bound3d_ray.method.propagation.rounds import clicks_alone, propagate
-from bound3d_ray.pipelines.labelling.jobs import GivenClicks, Stopwatch, views_in
+from bound3d_ray.method.prepared import prepare_scene
+from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scans.loading import ScanLoader
 from bound3d_ray.scans.views import choose_views, find_batch_edges
-from bound3d_ray.scene import Labels
 from bound3d_ray.settings import Settings
 
 
@@ -34,10 +29,11 @@ class LiveScene:
         has_frames = views and views.capture.frames
         batches = [find_batch_edges(views.whole(), settings.views)] if views and has_frames else []
         loaded = ScanLoader(scan, views, batches, settings, Stopwatch()).load()
-        with naming(scan.path):
-            self.graph = connect(loaded.nodes, settings.cloud)
         edges = loaded.edges if views and views.shape_boundaries else []
-        self.boundaries = find_boundaries(self.graph, edges, settings)
+        with naming(scan.path):
+            self.graph, self.boundaries = self._prepared = prepare_scene(
+                loaded.nodes, edges, settings
+            )
         self.cloud, self._loaded, self._views = loaded.cloud, loaded._replace(edges=[]), views
         self._lifted: dict[object, int | None] = {}
 
@@ -50,7 +46,7 @@ class LiveScene:
         self.placed, left_out = place_clicks(self.graph, located, snap_distance)
         self._usable = [click for click in located if click.line not in left_out]
         self.left_out = len(given.clicks) - len(self._usable)
-        self.labels = self._spread()
+        self.labels = self._prepared.label(self.placed.points, self.placed.labels, self._settings)
 
     def _located(self, click: Click) -> Click | None:
         """In metres with z up. Lifting a pixel reads its frame, so that is done once."""
@@ -68,13 +64,6 @@ class LiveScene:
                 self._lifted[click.pixel] = None
         point = self._lifted.get(click.pixel, click.point)
         return None if point is None else Click(click.line, click.label, point=point)
-
-    def _spread(self) -> Labels:
-        points, labels, _ = self.placed
-        if not len(points):
-            return clicks_alone(self.graph, self.boundaries, points, labels)
-        another_round = partial(ArrivalLedger(self._settings.rounds).report, "")
-        return propagate(self.graph, self.boundaries, points, labels, self._settings, another_round)
 
     def click_at(self, point: int, label: str) -> Click:
         """In the scan's own units and axes, with no more digits than the scan has."""

@@ -9,7 +9,7 @@ from bound3d_ray.annotation.click_book import ClickBook
 from bound3d_ray.annotation.server import private_server
 from bound3d_ray.annotation.session import Session
 from bound3d_ray.annotation.viewer import Viewer
-from bound3d_ray.cli import terminal
+from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.formats.name_lists import class_key, read_classes
 from bound3d_ray.formats.scans import choose_scans
@@ -29,26 +29,28 @@ class AnnotateRequest:
     labels: str | None = None
 
 
-def open_session(request: AnnotateRequest, config: Config) -> Session:
+def open_session(request: AnnotateRequest, config: Config, observer: Observer = SILENT) -> Session:
     scans, names = choose_scans(request.scans, request.scenes, config.scans)
-    listed = read_classes(absolute(request.classes)) if request.classes else None
+    listed = read_classes(request.classes) if request.classes else None
     book = ClickBook(request.clicks, scans, names, listed)
     reported, usual = {}, classes_of(scans.values()) or []
     if request.labels:
         from bound3d_ray.report.plan import ReportRequest
         from bound3d_ray.report.run import report
 
-        plan = report(ReportRequest(request.labels).as_last_made(), config)
+        plan = report(ReportRequest(request.labels).as_last_made(), config, observer)
         reported, usual = plan.facts, plan.run.classes
     classes = listed or usual + sorted(book.clicked_classes() - set(map(class_key, usual)))
     return Session(scans, book, classes, part_of(config, Settings), reported)
 
 
-def annotate(request: AnnotateRequest, config: Config, port: int, browser: bool) -> None:
-    session = open_session(request, config)
+def annotate(
+    request: AnnotateRequest, config: Config, port: int, browser: bool, observer: Observer
+) -> None:
+    session = open_session(request, config, observer)
     with private_server(port) as (server, address), contextlib.suppress(KeyboardInterrupt):
         viewer = Viewer(server, session, takes_classes=not request.classes)
-        terminal.say(f"Open {address}\nClicks go to {absolute(request.clicks)}. Ctrl-C stops.")
+        observer.say(f"Open {address}\nClicks go to {absolute(request.clicks)}. Ctrl-C stops.")
         if browser:  # some browsers return only when they are closed
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
         viewer.run()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,24 +12,11 @@ from bound3d_ray.clicks.placement import PlacedClicks, place_clicks
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.method.boundaries.edges import find_edges
-from bound3d_ray.method.boundaries.find import find_boundaries
-from bound3d_ray.method.geometry.graph import build_graph
-from bound3d_ray.method.propagation.ledger import ArrivalLedger
-from bound3d_ray.method.propagation.rounds import propagate
+from bound3d_ray.method.prepared import prepare_cloud
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import suggest_clicks
-from bound3d_ray.scene import UNLABELLED, Labels, Pinhole, View, as_bytes, checked_cloud
+from bound3d_ray.scene import UNLABELLED, Labels, View, as_bytes, checked_cloud
 from bound3d_ray.settings import Settings
-
-__all__ = [
-    "UNLABELLED",
-    "InputError",
-    "LabelledCloud",
-    "Pinhole",
-    "PreparedCloud",
-    "Settings",
-    "View",
-]
 
 _DEFAULTS = Settings()
 
@@ -57,12 +43,11 @@ class PreparedCloud:
     ) -> None:
         """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB, up to 255 or 1."""
         self._settings = settings
-        self._graph = build_graph(*checked_cloud(coord, colour), settings.cloud)
         edges = (
             find_edges(view._replace(colour=as_bytes(view.colour)), settings.views)
             for view in views
         )
-        self._boundaries = find_boundaries(self._graph, edges, settings)
+        self._prepared = prepare_cloud(checked_cloud(coord, colour), settings, edges)
 
     def label(
         self,
@@ -77,7 +62,7 @@ class PreparedCloud:
         if class_list is not None:
             classes = _as_listed(classes, class_list)
         labels, placed, left_out = self._spread(clicks, classes)
-        purity, label = scene_purity(labels, self._boundaries), labels.label
+        purity, label = scene_purity(labels, self._prepared.boundaries), labels.label
         if class_list is not None:
             names = [*map(str, class_list)]
             label = np.array([*map(names.index, placed.classes), UNLABELLED], np.int32)[label]
@@ -89,7 +74,7 @@ class PreparedCloud:
     def suggest(self, clicks: ArrayLike, classes: Sequence[str | int], count: int = 10) -> Ints:
         """The rows where one more click would help most, best first."""
         labels = self._spread(clicks, classes)[0]
-        return suggest_clicks(self._graph, self._boundaries, labels, count).points
+        return suggest_clicks(*self._prepared, labels, count).points
 
     def _spread(
         self, clicks: ArrayLike, classes: Sequence[str | int]
@@ -102,18 +87,12 @@ class PreparedCloud:
             Click(n, name, point=int(place)) if by_row else Click(n, name, position=tuple(place))
             for n, (place, name) in enumerate(zip(places, map(str, classes), strict=True))
         ]
-        placed, left_out = place_clicks(self._graph, given, self._settings.clicks.snap_distance)
+        placed, left_out = place_clicks(
+            self._prepared.graph, given, self._settings.clicks.snap_distance
+        )
         if not len(placed.points):
             raise InputError(f"no usable click: {next(iter(left_out.values()), 'none was given')}")
-        another_round = partial(ArrivalLedger(self._settings.rounds).report, "")
-        labels = propagate(
-            self._graph,
-            self._boundaries,
-            placed.points,
-            placed.labels,
-            self._settings,
-            another_round,
-        )
+        labels = self._prepared.label(placed.points, placed.labels, self._settings)
         return labels, placed, left_out
 
 

@@ -1,7 +1,10 @@
-"""The `bound3d` command."""
+"""The `bound3d` command. Each subcommand imports its own work, so that `--help` stays quick."""
+
+from typing import Annotated
 
 import typer
 
+from bound3d_ray import __version__
 from bound3d_ray.cli import exchange, labelling, learning, parts, review, tune
 from bound3d_ray.errors import InputError, RunStoppedError, TrainingError, UsageError
 
@@ -14,6 +17,23 @@ app = typer.Typer(
 )
 for group in (labelling, review, exchange, learning, parts, tune):
     app.add_typer(group.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"bound3d {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    from bound3d_ray.cluster.process import keep_freed_memory
+
+    keep_freed_memory()
 
 
 def main() -> None:

@@ -52,10 +52,10 @@ def inspect(
     from bound3d_ray.cli.findings import print_findings
     from bound3d_ray.cli.terminal import print_failures
     from bound3d_ray.config.loading import load_config
-    from bound3d_ray.pipelines import inspect as inspection
+    from bound3d_ray.pipelines.inspect import inspect
 
     settings = load_config(config, overrides or [])
-    findings = inspection.inspect(scans, clicks, classes, scenes, truth, most, settings)
+    findings = inspect(scans, clicks, classes, scenes, truth, most, settings)
     if as_json:
         print(json.dumps(asdict(findings)))
     else:
@@ -78,16 +78,23 @@ def export(
     overrides: Overrides = None,
 ) -> None:
     """Write labels as PLY, LAS, LAZ, Pointcept's folders or a ScanNet submission."""
-    from bound3d_ray.cli.terminal import print_failures, say
-    from bound3d_ray.config.loading import load_config
-    from bound3d_ray.pipelines import export as run
+    from bound3d_ray import api
+    from bound3d_ray.cli.terminal import Terminal, print_failures, say
 
-    load_config(config, overrides or [])  # no setting changes a file, but a wrong one is an error
-    by_class = colour == Colour.CLASS if colour else kind == Format.PLY
-    exported = run.export(results, kind.value, out, scenes, by_class)
+    exported = api.export(
+        results,
+        out,
+        kind.value,
+        colour=colour.value if colour else None,
+        scenes=scenes,
+        config=config,
+        settings=overrides or (),
+        observer=Terminal(),
+    )
+
     for note in exported.notes:
         say(f"Note: {note}")
     say(f"Scenes: {len(exported.scenes)} exported, {len(exported.failures)} failed")
-    say(f"Results: {exported.root}")
+    say(f"Results: {exported.out}")
     print_failures(exported.failures)
     raise typer.Exit(int(bool(exported.failures)))

@@ -38,15 +38,23 @@ def label(
     overrides: Overrides = None,
 ) -> None:
     """Spread clicks into dense labels. With --truth, score them too."""
-    from bound3d_ray.config.loading import Choices
-    from bound3d_ray.pipelines import run as steps
-    from bound3d_ray.pipelines.labelling.plan import LabelRequest
-    from bound3d_ray.pipelines.store_update import Rerun
+    from bound3d_ray import api
+    from bound3d_ray.cli.terminal import Terminal, finish, printed
 
-    choices = Choices.read(config, overrides=overrides)
-    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
-    request = LabelRequest(scans, clicks, out, classes, scenes, truth, rerun)
-    raise typer.Exit(int(not steps.label(request, choices.over()).complete))
+    summary = api.label(
+        scans,
+        clicks,
+        out,
+        classes=classes,
+        scenes=scenes,
+        truth=truth,
+        keep_removed=keep_removed,
+        replace=replace,
+        config=config,
+        settings=overrides or (),
+        observer=Terminal(),
+    )
+    finish(printed(summary))
 
 
 @app.command()
@@ -60,15 +68,18 @@ def evaluate(
     overrides: Overrides = None,
 ) -> None:
     """Score labels against ground truth."""
+    from bound3d_ray import api
     from bound3d_ray.cli import terminal
-    from bound3d_ray.config.loading import load_config
-    from bound3d_ray.formats.name_lists import read_names
-    from bound3d_ray.pipelines import evaluate as evaluation
-    from bound3d_ray.store.files import absolute
 
-    reading = load_config(config, overrides or [], evaluation.stored_reading(out)).scans
-    names = read_names(absolute(scenes)) if scenes else None
-    result = evaluation.evaluate(out, truth, classes, names, reading, scenes or "")
+    result = api.evaluate(
+        out,
+        truth,
+        classes=classes,
+        scenes=scenes,
+        config=config,
+        settings=overrides or (),
+        observer=terminal.Terminal(),
+    )
     if as_json:
         rest = {"failures": result.failures, "unlabelled": result.unlabelled}
         print(json.dumps(asdict(result.scores) | rest))

@@ -1,6 +1,5 @@
 """`train` and `predict`, and the commands that chain them."""
 
-import dataclasses
 from typing import Annotated
 
 import typer
@@ -32,13 +31,20 @@ def train(
     overrides: Overrides = None,
 ) -> None:
     """Train a network on labels, and make them denser. A second run resumes the first."""
-    from bound3d_ray.pipelines import run as steps
-    from bound3d_ray.pipelines.train import choose_scenes, training_config
+    from bound3d_ray import api
+    from bound3d_ray.cli.terminal import Terminal, finish, printed
 
-    chosen = [*(overrides or []), *([f"workers.count={workers}"] if workers else [])]
-    settings = training_config(labels, config, chosen)
-    summary = steps.train(labels, out, choose_scenes(labels, scenes), settings, restart)
-    raise typer.Exit(int(bool(summary.failures)))
+    summary = api.train(
+        labels,
+        out,
+        scenes=scenes,
+        workers=workers,
+        restart=restart,
+        config=config,
+        settings=overrides or (),
+        observer=Terminal(),
+    )
+    finish(printed(summary))
 
 
 @app.command()
@@ -53,15 +59,21 @@ def predict(
     overrides: Overrides = None,
 ) -> None:
     """Label every point of scans that have no clicks."""
-    from bound3d_ray.config.loading import Choices
-    from bound3d_ray.pipelines import run as steps
-    from bound3d_ray.pipelines.store_update import Rerun
-    from bound3d_ray.segmenter import StoredModel, find_model
+    from bound3d_ray import api
+    from bound3d_ray.cli.terminal import Terminal, finish, printed
 
-    choices = Choices.read(config, overrides=overrides)
-    settings = choices.over(StoredModel.read(find_model(run)).defaults())
-    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
-    raise typer.Exit(int(bool(steps.predict(run, scans, out, scenes, settings, rerun).failures)))
+    summary = api.predict(
+        run,
+        scans,
+        out,
+        scenes=scenes,
+        keep_removed=keep_removed,
+        replace=replace,
+        config=config,
+        settings=overrides or (),
+        observer=Terminal(),
+    )
+    finish(printed(summary))
 
 
 @app.command("run")
@@ -74,21 +86,24 @@ def run_all(
     overrides: Overrides = None,
 ) -> None:
     """Label, train, predict and evaluate in one go."""
+    from bound3d_ray.cli.terminal import Terminal, finish, printed
     from bound3d_ray.config.loading import Choices
-    from bound3d_ray.pipelines import run as steps
+    from bound3d_ray.pipelines.run import run_all
     from bound3d_ray.pipelines.store_update import Rerun
 
     choices = Choices.read(file, config, overrides=overrides)
     rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
-    raise typer.Exit(int(not steps.run_all(choices.over(), restart, rerun)))
+    finish(*map(printed, run_all(choices.over(), Terminal(), restart, rerun)))
 
 
 @app.command()
 def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overrides = None) -> None:
     """Generate a few furnished rooms, label them, train briefly, and predict another room."""
+    from bound3d_ray.cli.terminal import Terminal, finish, printed
     from bound3d_ray.config.loading import load_config
-    from bound3d_ray.pipelines import run as steps
     from bound3d_ray.pipelines.labelling.plan import LabelRequest
+    from bound3d_ray.pipelines.predict import PredictRequest
+    from bound3d_ray.pipelines.run import label_train_predict
     from bound3d_ray.store.files import absolute
     from bound3d_ray.synthetic.collection import DEMO_SETTINGS, write_demo
 
@@ -98,6 +113,5 @@ def demo(out: Out = "bound3d-demo", config: ConfigFile = None, overrides: Overri
     write_demo(rooms)
     classes, truth = f"{rooms}/classes.txt", f"{rooms}/truth"
     clicked = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", out, classes, None, truth)
-    unseen = dataclasses.replace(clicked, scans=f"{rooms}/unseen", out=f"{out}/demo-prediction")
-    done = steps.label_train_predict(clicked, f"{out}/demo-run", unseen, settings, restart=True)
-    raise typer.Exit(int(not done))
+    unseen = PredictRequest(f"{out}/demo-run", f"{rooms}/unseen", f"{out}/demo-prediction")
+    finish(*map(printed, label_train_predict(clicked, unseen, settings, Terminal(), restart=True)))

@@ -31,13 +31,16 @@ def report(
     overrides: Overrides = None,
 ) -> None:
     """Write pages that show the labels, and how far to trust them."""
-    from bound3d_ray.report import run as steps
+    from bound3d_ray.cli.terminal import Terminal
+    from bound3d_ray.report import run
     from bound3d_ray.report.plan import ReportRequest
 
     request = replace(
         ReportRequest(out, folder=folder).as_last_made(), truth=truth, classes=classes
     )
-    raise typer.Exit(int(bool(steps.report(request, _config(out, config, overrides)).failures)))
+    raise typer.Exit(
+        int(bool(run.report(request, _config(out, config, overrides), Terminal()).failures))
+    )
 
 
 @app.command()
@@ -53,12 +56,13 @@ def suggest(
     overrides: Overrides = None,
 ) -> None:
     """List where one more click would help most, as a CSV to fill in. Updates the report."""
-    from bound3d_ray.report import run as steps
+    from bound3d_ray.cli.terminal import Terminal
+    from bound3d_ray.report import run
     from bound3d_ray.report.plan import ReportRequest
 
     request = ReportRequest(out, folder=folder).as_last_made()
     request = replace(request, suggestions=per_scene or request.suggestions)
-    plan = steps.suggest(request, table, total, _config(out, config, overrides))
+    plan = run.suggest(request, table, total, _config(out, config, overrides), Terminal())
     raise typer.Exit(int(bool(plan.failures)))
 
 
@@ -73,9 +77,12 @@ def add_clicks(
 ) -> None:
     """Add the answers in a CSV to the click files."""
     from bound3d_ray.annotation.answers import add_answers
+    from bound3d_ray.cli.terminal import Terminal
     from bound3d_ray.config.loading import load_config
 
-    add_answers(scans, table, clicks, classes, load_config(config, overrides or []).scans)
+    add_answers(
+        scans, table, clicks, classes, load_config(config, overrides or []).scans, Terminal()
+    )
 
 
 @app.command()
@@ -95,9 +102,10 @@ def annotate(
 ) -> None:
     """Click in a 3D view in the browser, and watch the labels spread."""
     from bound3d_ray.annotation.run import AnnotateRequest, annotate
+    from bound3d_ray.cli.terminal import Terminal
 
     request = AnnotateRequest(scans, clicks, classes, scenes, labels)
-    annotate(request, _config(labels, config, overrides), port, browser)
+    annotate(request, _config(labels, config, overrides), port, browser, Terminal())
 
 
 def _config(out: str | None, path: str | None, overrides: list[str] | None) -> "Config":

@@ -3,19 +3,17 @@
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NoReturn
 
+import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from bound3d_ray.pipelines.summary import Summary
+from bound3d_ray.cluster.observer import Observer, Value
+from bound3d_ray.pipelines.summary import Evaluation, Summary
 from bound3d_ray.store import set_aside
-
-if TYPE_CHECKING:  # it imports SciPy
-    from bound3d_ray.pipelines.evaluate import Evaluation
 
 _MOST_NOTES, _MOST_NAMED = 40, 20
 # Lists of numbers, but not those in a remedy such as scans.depth_scale=5000.
@@ -32,28 +30,40 @@ def say(line: str) -> None:
     console().print(line)
 
 
-@contextmanager
-def scene_progress(total: int, doing: str) -> Iterator[Callable[[str], None]]:
-    """A bar on a terminal, and a plain line now and then in a log."""
-    screen = console(errors=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
-        task, last_line = bar.add_task(doing, total=total), 0.0
+class Terminal(Observer):
+    def say(self, line: str) -> None:
+        say(line)
 
-        def advance(scene: str) -> None:
-            nonlocal last_line
-            bar.advance(task)
-            done = int(bar.tasks[0].completed)
-            due = done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
-            if due and not screen.is_terminal:
-                screen.print(f"{done}/{total} scenes done, last {scene} ({doing.lower()})")
-                last_line = time.monotonic()
+    def failed(self, causes: Mapping[str, str]) -> None:
+        print_failures(causes)
 
-        yield advance
+    def follow(
+        self, ended: Iterable[tuple[str, Value]], total: int, doing: str
+    ) -> Iterator[tuple[str, Value]]:
+        """A bar on a terminal, and a plain line now and then in a log."""
+        screen, last_line = console(errors=True), 0.0
+        columns, is_log = (
+            (*Progress.get_default_columns(), MofNCompleteColumn()),
+            not screen.is_terminal,
+        )
+        with Progress(*columns, console=screen, transient=True, disable=is_log) as bar:
+            task = bar.add_task(doing, total=total)
+            for done, (scene, outcome) in enumerate(ended, 1):
+                bar.advance(task)
+                if is_log and (
+                    done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
+                ):
+                    screen.print(f"{done}/{total} scenes done, last {scene} ({doing.lower()})")
+                    last_line = time.monotonic()
+                yield scene, outcome
 
 
-def print_summary(summary: Summary, out: str) -> None:
-    screen, labelled = console(), sum(summary.points_by_class.values())
+def finish(*summaries: Summary) -> NoReturn:
+    raise typer.Exit(int(not all(summary.complete for summary in summaries)))
+
+
+def printed(summary: Summary) -> Summary:
+    screen, labelled, out = console(), sum(summary.points_by_class.values()), summary.out
     screen.print(
         f"Scenes: {len(summary.labelled)} labelled, {len(summary.reused)} reused, "
         f"{len(summary.failures)} failed, in {summary.seconds:.1f} s"
@@ -89,9 +99,12 @@ def print_summary(summary: Summary, out: str) -> None:
         screen.print(f"Failed in an earlier run, and not tried now: {_some(list(earlier))}")
     screen.print(f"Results: {out}")
     print_failures(summary.failures)
+    if summary.evaluation:
+        print_evaluation(summary.evaluation)
+    return summary
 
 
-def print_evaluation(evaluation: "Evaluation") -> None:
+def print_evaluation(evaluation: Evaluation) -> None:
     screen, scores = console(), evaluation.scores
     if scores.scenes:
         table = _table("Class", "True points", "Coverage %", "Purity %", "IoU %")

@@ -27,8 +27,9 @@ def tune(
     overrides: Overrides = None,
 ) -> None:
     """Search for better settings. A second run resumes the first."""
+    from bound3d_ray.cli.terminal import Terminal
     from bound3d_ray.config.loading import Choices
     from bound3d_ray.tuning import search
 
     settings = Choices.read(file, config, overrides=overrides).over()
-    raise typer.Exit(int(not search.tune(settings, truth, out, restart)))
+    raise typer.Exit(int(not search.tune(settings, truth, out, restart, Terminal())))

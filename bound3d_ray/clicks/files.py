@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
-from bound3d_ray.errors import InputError
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks
+from bound3d_ray.errors import Failure, InputError
 from bound3d_ray.formats.captures.frames import stem_of
 from bound3d_ray.formats.click_table import (
     Click,
@@ -19,7 +20,6 @@ from bound3d_ray.formats.click_table import (
     read_rows,
 )
 from bound3d_ray.formats.name_lists import class_key
-from bound3d_ray.pipelines.labelling.jobs import DrawnClicks, Failure, GivenClicks
 from bound3d_ray.store.files import Entry, read_text
 
 

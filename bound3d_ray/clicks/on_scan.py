@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from bound3d_ray.clicks.budgets import FieldBudget, draw_clicks
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks
 from bound3d_ray.clicks.placement import (
     PlacedClicks,
     UnusableClickError,
@@ -22,7 +23,6 @@ from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.formats.truth import read_truth
 from bound3d_ray.method.geometry.nodes import Nodes
-from bound3d_ray.pipelines.labelling.jobs import DrawnClicks, GivenClicks
 from bound3d_ray.scans.loading import LoadedScan
 from bound3d_ray.scans.views import Keyframes
 from bound3d_ray.scene import UNLABELLED, View

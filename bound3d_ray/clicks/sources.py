@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from bound3d_ray.clicks.budgets import Budget, FieldBudget, ListedBudget, parse_budget
 from bound3d_ray.clicks.files import ClassFiles, Located, OwnFile, SeveralFiles, TableRows
-from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.clicks.kinds import DrawnClicks
+from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.click_table import Row, read_rows
 from bound3d_ray.formats.datasets.scannet_points import is_point_list, read_point_lists
 from bound3d_ray.formats.scans import Scan, SceneNames
 from bound3d_ray.formats.truth import TruthSource, classes_of
-from bound3d_ray.pipelines.labelling.jobs import DrawnClicks, Failure
 from bound3d_ray.store.files import Entry, absolute, list_files
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".asc")  # by preference

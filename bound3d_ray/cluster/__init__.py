@@ -1,4 +1,4 @@
-"""Tasks and actors: the only code that imports Ray."""
+"""Runs steps in this process or on Ray; start at executor.py. It knows no command."""
 
 import os
 

@@ -10,8 +10,6 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 
-_CPUS_PER_ACTOR = 128  # one answers about 1,600 times a second, and a CPU asks up to 8 times
-
 
 def beside_the_driver() -> NodeAffinitySchedulingStrategy:
     return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
@@ -36,27 +34,12 @@ class Coordinator:
         )
         self._actor: Any = actor.remote(settings)
 
-    def another_round(self, scene: str, rates: Sequence[float]) -> bool:
+    def __deepcopy__(self, _: object) -> "Coordinator":
+        return self
+
+    def report(self, scene: str, rates: Sequence[float]) -> bool:
         # Waiting in `ray.get` would free the task's CPU, and Ray would start another worker on it.
         return bool(_kept(self._actor).report.remote(scene, rates).future().result())
 
     def rates(self) -> dict[str, list[float]]:
         return ray.get(self._actor.rates.remote())
-
-
-class Coordinators:
-    """As many as the cluster's size needs, in turn. A scene may ask any of them."""
-
-    def __init__(self, settings: RoundSettings) -> None:
-        self._settings, self._all, self._turn = settings, [Coordinator(settings)], 0
-
-    def next(self, cpus: int) -> Coordinator:
-        if cpus > _CPUS_PER_ACTOR * len(self._all):
-            self._all.append(Coordinator(self._settings))
-        self._turn += 1
-        return self._all[self._turn % len(self._all)]
-
-    def rates(self) -> dict[str, list[float]]:
-        """A scene that was started twice may have left its first rounds with another actor."""
-        reports = [report for own in self._all for report in own.rates().items()]
-        return dict(sorted(reports, key=lambda report: len(report[1])))

@@ -1,6 +1,6 @@
 """Long-lived actors that share the cluster's GPUs and solve the scenes that CPU tasks have read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +8,11 @@ from typing import Any
 
 import ray
 
-from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster.process import become_worker, writable
 from bound3d_ray.cluster.resources import Cluster
-from bound3d_ray.cluster.scheduler import Flow, result_of
-from bound3d_ray.cluster.tasks import writable
-from bound3d_ray.config.loading import WorkerSettings
-from bound3d_ray.pipelines.labelling.jobs import Failure, Run
-from bound3d_ray.pipelines.labelling.scene_reading import ReadScene
-from bound3d_ray.pipelines.labelling.scene_step import SolvedScene, solve_scene
+from bound3d_ray.cluster.scheduler import Flow
+from bound3d_ray.config.execution import WorkerSettings
+from bound3d_ray.errors import Failure
 
 DEVICE = "cuda"
 _SCENES_PER_WORKER = 2  # one is solved while the next is read
@@ -28,6 +25,7 @@ class _Solver:
 
         from bound3d_ray.method.backends.gpu.backend import tensor_backend
 
+        become_worker()
         torch.set_num_threads(1)
         self._backend = partial(tensor_backend, device, triton)
 
@@ -35,17 +33,14 @@ class _Solver:
         pass
 
     @ray.method(num_returns=2)
-    def solve(
-        self, scene: ReadScene | Failure, run: Run, coordinator: Coordinator
-    ) -> tuple[str | None, SolvedScene | None]:
+    def solve(self, step: Callable[..., Any], scene: Any, *more: Any) -> tuple[str | None, Any]:
         """What went wrong, which is all that the driver fetches, and the solution."""
         import torch
 
         if isinstance(scene, Failure):
             return None, None
-        another_round = partial(coordinator.another_round, scene.record.scene)
         try:
-            return None, solve_scene(writable(scene), run.settings, another_round, self._backend())
+            return None, step(writable(scene), *more, self._backend())
         except torch.OutOfMemoryError:
             return "it was too large for the GPU's memory", None
         except Exception as error:
@@ -64,10 +59,11 @@ class GpuWorker:
 class GpuPool:
     """Follows the number of GPUs in the cluster. It leaves the CPUs to the tasks around it."""
 
-    def __init__(self, cluster: Cluster, settings: WorkerSettings, scenes: int) -> None:
+    def __init__(
+        self, cluster: Cluster, outcome: Callable[[Any], Any], settings: WorkerSettings, scenes: int
+    ) -> None:
         self._cluster, self._settings, self._scenes = cluster, settings, scenes
-        self._insists = settings.device == "cuda"
-        self.wanted = cluster.uses_gpus(settings)
+        self._outcome, self._insists = outcome, settings.device == "cuda"
         self._workers: list[GpuWorker] = []
         self._grow()
         if starting := [worker.starting for worker in self._workers]:
@@ -80,7 +76,9 @@ class GpuPool:
         for worker in self._workers:
             if worker.starting and ray.wait([worker.starting], timeout=0)[0]:
                 worker.starting = None
-        best = min(self._workers, key=lambda own: (bool(own.starting), own.scenes), default=None)
+        best = min(
+            self._workers, key=lambda worker: (bool(worker.starting), worker.scenes), default=None
+        )
         if not best or (not self._insists and (best.starting or best.scenes >= _SCENES_PER_WORKER)):
             yield None
             return
@@ -93,7 +91,8 @@ class GpuPool:
     def solve(self, worker: GpuWorker, *arguments: object) -> Flow[tuple[str | None, Any]]:
         """Why the scene must be finished on a CPU, or else a reference to its solution."""
         answer, solved = worker.actor.solve.remote(*arguments)
-        problem = result_of((yield [lambda: answer]))
+        yield [lambda: answer]
+        problem = self._outcome(answer)
         if isinstance(problem, Failure):
             self._workers = [other for other in self._workers if other is not worker]
             return "its GPU worker was lost", None
@@ -104,8 +103,6 @@ class GpuPool:
             ray.kill(worker.actor)
 
     def _grow(self) -> None:
-        if not self.wanted:
-            return
         each, cluster = self._settings.per_gpu, self._cluster
         nodes = zip(cluster.amounts("GPU"), cluster.amounts("CPU"), strict=True)
         room = sum(min(gpus * each, max(cpus, gpus)) for gpus, cpus in nodes)

@@ -19,9 +19,9 @@ from ray.util.queue import Queue
 from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
 from bound3d_ray.cluster.final_errors import StopAtFinalErrors
 from bound3d_ray.cluster.loopback import LoopbackConfig
+from bound3d_ray.cluster.process import become_worker
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
-from bound3d_ray.store import outages
 from bound3d_ray.training.progress import Progress, Training, read_progress
 from bound3d_ray.training.worker import Services, Worker
 
@@ -69,11 +69,9 @@ def _attempt(
     with _printed(say) as lines, TemporaryDirectory() as folder:
 
         def work() -> None:
-            outages.storage_exists.set()
+            become_worker()
             torch.set_num_threads(max(int(share["CPU"]), 1))
-            services = Services(
-                get_device(), coordinator.another_round, lines.put, ray.train.report
-            )
+            services = Services(get_device(), coordinator.report, lines.put, ray.train.report)
             Worker(training, progress, services).run()
 
         backend = "nccl" if "GPU" in share else "gloo"

@@ -1,46 +1,36 @@
 """Shares the reading of very many small objects among the cluster's CPUs."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
 from typing import Any
 
-from bound3d_ray.config.loading import ClusterSettings
-from bound3d_ray.store import files, outages
+from bound3d_ray.cluster.choice import open_executor
+from bound3d_ray.cluster.costs import SMALL_TASK_BYTES
+from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
+from bound3d_ray.config.loading import Config
+from bound3d_ray.errors import Failure, InputError
+from bound3d_ray.store.files import ReadMany, concurrently, is_remote
 
 FROM_ITEMS = 20_000  # the driver reads fewer in less time than a node takes to start
 _PART = 1000
 
 
-def reader_for(settings: ClusterSettings) -> files.ReadMany:
-    return partial(_read_many, settings)
+def reader_for(config: Config) -> ReadMany:
+    return partial(_read_many, config)
 
 
 def _read_many(
-    settings: ClusterSettings, read: Callable[[Any], Any], items: list[Any], near: str
+    config: Config, read: Callable[[Any], Any], items: list[Any], near: str
 ) -> list[Any]:
-    if len(items) < FROM_ITEMS or not files.is_remote(near):
-        return files.concurrently(read, items, near)
-    import ray  # a rerun with nothing to do is spared these
-
-    from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster
-    from bound3d_ray.cluster.scheduler import Flow
-    from bound3d_ray.cluster.session import ray_session
-
-    with ray_session(settings):
-        cluster, task = Cluster(settings), ray.remote(max_retries=20)(read_part)
-
-        def part(at: int) -> Flow[tuple[int, list[Any]]]:
-            [own] = yield [cluster.task(task, SMALL_TASK_BYTES, read, items[at : at + _PART], near)]
-            try:
-                return at, ray.get(own)
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from None
-
-        parts = dict(cluster.run(map(part, range(0, len(items), _PART)), len(items)))
-    return list(chain.from_iterable(parts[at] for at in sorted(parts)))
-
-
-def read_part(read: Callable[[Any], Any], items: list[Any], near: str) -> list[Any]:
-    outages.storage_exists.set()
-    return files.concurrently(read, items, near)
+    if len(items) < FROM_ITEMS or not is_remote(near):
+        return concurrently(read, items, near)
+    starts = range(0, len(items), _PART)
+    calls = (SceneCall(str(at), SMALL_TASK_BYTES, (items[at : at + _PART], near)) for at in starts)
+    with open_executor(config, [math.inf]) as executor:
+        step = partial(concurrently, read)
+        parts = dict(for_each_scene(executor, "Reading", step, calls, len(starts)))
+    if failures := [part for part in parts.values() if isinstance(part, Failure)]:
+        raise InputError(failures[0].cause)
+    return list(chain.from_iterable(parts[str(at)] for at in starts))

@@ -1,6 +1,7 @@
 """What the cluster has or can get, and what tasks and workers may ask of it."""
 
 import logging
+import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, partial
@@ -10,32 +11,16 @@ import ray
 
 from bound3d_ray.cluster import autoscaler
 from bound3d_ray.cluster.autoscaler import Node
-from bound3d_ray.cluster.scheduler import RECOUNT_SECONDS, Flow, Outcome, run_flows
-from bound3d_ray.config.loading import ClusterSettings, WorkerSettings
+from bound3d_ray.cluster.scheduler import Flow, Outcome, run_flows
+from bound3d_ray.config.execution import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError, UsageError
-from bound3d_ray.formats.scans import Scan
 from bound3d_ray.store.fence import Fence
 
-SMALL_TASK_BYTES = 1 << 29
-_BYTES_PER_SCAN_BYTE = 24
-_COMPRESSED, _COMPRESSION = (".laz", ".e57", ".npz"), 4  # points to a byte, against PLY
-_FUSION_BYTES = 1 << 31
+RECOUNT_SECONDS = 5.0  # how often to look whether the cluster has grown or shrunk
 _SCENES_PER_NEW_CPU = 100  # about the time that its node takes to start
 _SECONDS_TO_REJOIN = 300.0
 
 _log = logging.getLogger(__name__)
-
-
-def scan_memory(scan: Scan) -> int:
-    scan_bytes = sum(
-        own.size * (_COMPRESSION if own.path.lower().endswith(_COMPRESSED) else 1)
-        for own in scan.clouds
-    )
-    return file_memory(scan_bytes) if scan_bytes else _FUSION_BYTES
-
-
-def file_memory(size: int) -> int:
-    return max(SMALL_TASK_BYTES, _BYTES_PER_SCAN_BYTE * size)
 
 
 def amounts(nodes: Iterable[Node], resource: str) -> list[int]:
@@ -53,6 +38,7 @@ class Cluster:
         alive = [node for node in ray.nodes() if node["Alive"]]
         self._live: list[Node] = [node["Resources"] for node in alive]
         self._on_loopback = all(node["NodeManagerAddress"] == "127.0.0.1" for node in alive)
+        self._hostnames = {node.get("NodeManagerHostname") for node in alive}
         self._counted, self.cpus = time.monotonic(), sum(amounts(self._live, "CPU"))
         self._largest = cache(lambda gpus: max(amounts(self.hosts(gpus), "memory"), default=0))
 
@@ -77,6 +63,9 @@ class Cluster:
     def is_one_machine(self) -> bool:
         """Whether it listens on loopback alone, so that no other machine can ever join."""
         return self._on_loopback
+
+    def sees_local_files(self) -> bool:
+        return self._hostnames == {socket.gethostname()} and not self._startable
 
     def capacity(self, scenes: int = 0) -> int:
         """Tasks to have in flight. Those that wait are what makes the autoscaler add nodes."""
@@ -106,7 +95,7 @@ class Cluster:
                     fence.check()
             return capacity
 
-        return run_flows(flows, watch)
+        return run_flows(flows, watch, ended_tasks)
 
     def _check_not_stranded(self) -> None:
         fits = self.hosts(gpus=False) and self._largest(False) >= self._most_memory
@@ -116,7 +105,7 @@ class Cluster:
                 "autoscaler replaces them; the same command resumes"
             )
 
-    def task(self, task: Any, memory: int, *arguments: object, **more: float) -> Callable[[], Any]:
+    def task(self, task: Any, memory: int, *arguments: object, **more: Any) -> Callable[[], Any]:
         # Powers of two, since Ray shares a worker only between tasks that ask for the same. No
         # more than the largest node has, since Ray would then wait for ever.
         gpus = bool(more.get("num_gpus"))
@@ -162,6 +151,12 @@ class Cluster:
     def _room_for(self, share: dict[str, float]) -> int:
         hosts = self.hosts("GPU" in share)
         return sum(min(int(node.get(kind, 0) / share[kind]) for kind in share) for node in hosts)
+
+
+def ended_tasks(tasks: list[Any]) -> list[Any]:
+    """All that have ended, since a wait costs in proportion to the tasks in flight."""
+    first, rest = ray.wait(tasks, timeout=RECOUNT_SECONDS, fetch_local=False)
+    return first + ray.wait(rest, num_returns=len(rest), timeout=0, fetch_local=False)[0]
 
 
 @ray.remote(num_cpus=0, num_gpus=0.01)

@@ -11,15 +11,12 @@ import ray
 from ray._private import node, ray_constants, services
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.config.execution import ClusterSettings
 from bound3d_ray.errors import UsageError
 
 _EMBEDDED_ENVIRONMENT = {
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback, and no address probe via 8.8.8.8
     "RAY_USAGE_STATS_ENABLED": "0",
-    # A worker keeps its arrays' memory from one scene to the next, rather than fault it in again.
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
 }
 
 

@@ -10,36 +10,17 @@ from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from bound3d_ray.config.execution import ClusterSettings, WorkerSettings
 from bound3d_ray.config.parts import PartSettings
 from bound3d_ray.config.search import SearchSettings
 from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import UsageError, refuse_credentials
 from bound3d_ray.settings import ScanSettings, Settings, setting
 from bound3d_ray.store.files import absolute, read_text
+from bound3d_ray.store.label_store import LabelStore
 
 Part = TypeVar("Part", bound=Settings)
-
-
-@dataclass(frozen=True)
-class ClusterSettings:
-    address: str | None = setting(None, "Cluster to join; by default RAY_ADDRESS, or else none")
-    cpus: int | None = setting(None, "CPUs for an embedded Ray; by default all", ge=1)
-    views_per_task: int = setting(25, "Views that one task reads", ge=1)
-    tasks_per_cpu: int = setting(2, "Tasks in flight for each CPU of the cluster", ge=1)
-
-
-@dataclass(frozen=True)
-class WorkerSettings:
-    count: int | None = setting(None, "Training workers; by default one a GPU, or else one", ge=1)
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`cpu`, `cuda`, or `auto`")
-    per_gpu: int = setting(4, "Labelling workers that share one GPU", ge=1, le=64)
-    triton: bool = setting(False, "Whether those use the Triton kernels for rays and the fill")
-    cpus: int | None = setting(None, "CPUs for each in training; by default an equal share", ge=1)
-    cache_megabytes: int = setting(1024, "Scenes that each keeps in memory", ge=0)
-    prefetch: int = setting(4, "Batches that each prepares ahead", ge=1, le=64)
-    report_every: int = setting(50, "Steps between reports of the losses", ge=1)
-    checkpoint_every: int = setting(200, "Steps between checkpoints", ge=1)
-    restarts: int = setting(3, "Failures in a row that training resumes from", ge=0)
+Overrides = Mapping[str, Any] | Sequence[str]  # values by key, or texts such as `key=value`
 
 
 @dataclass(frozen=True)
@@ -76,13 +57,15 @@ class Choices:
     given: Mapping[str, tuple[Any, str]]
 
     @classmethod
-    def read(cls, *paths: str | None, overrides: Sequence[str] | None = None) -> "Choices":
+    def read(cls, *paths: str | None, overrides: Overrides | None = None) -> "Choices":
         """A later file wins over an earlier one, and `overrides` over all."""
         given: dict[str, tuple[Any, str]] = {}
         for path in filter(None, paths):
             if not isinstance(values := _parse(read_text(absolute(path)), path), dict | None):
                 raise UsageError(f"{path}: a config must be a mapping of settings")
             given |= {key: (value, path) for key, value in flatten(values or {})}
+        if isinstance(overrides, Mapping):
+            return cls(given | {key: (value, "settings") for key, value in flatten(overrides)})
         for override in overrides or ():
             key, equals, text = override.partition("=")
             if not equals:
@@ -105,6 +88,11 @@ def load_config(
     path: str | None, overrides: Sequence[str] = (), base: Mapping[str, Any] | None = None
 ) -> Config:
     return Choices.read(path, overrides=overrides).over(base)
+
+
+def stored_config(store: LabelStore) -> Config:
+    """The settings of the last run on these results."""
+    return load_config(f"{store.root}/config.yaml")
 
 
 def _validated(chosen: Mapping[str, tuple[Any, str]]) -> Config:
@@ -146,12 +134,12 @@ def part_of(config: Settings, kind: type[Part]) -> Part:
 
 
 def changes(before: Settings, now: Settings, *prefixes: str) -> str:
-    """Names the settings of `before` that differ `now`: all, or those that start with a prefix."""
+    """Names the settings of `before` that start with a prefix, and differ `now`."""
     values = dict(flatten(asdict(now)))
     return ", ".join(
         f"{key}={value} (not {values[key]})"
         for key, value in flatten(asdict(before))
-        if values[key] != value and key.startswith(prefixes or "")
+        if values[key] != value and key.startswith(prefixes)
     )
 
 

@@ -5,7 +5,9 @@ from collections import Counter
 
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.parsing import read_json
-from bound3d_ray.store.files import read_text
+from bound3d_ray.store.files import absolute, read_text
+
+Listed = str | list[str]  # a file of names, or the names
 
 
 def class_key(name: str) -> str:
@@ -25,8 +27,10 @@ def read_names(path: str) -> list[str]:
     return names
 
 
-def read_classes(path: str) -> list[str]:
-    classes = read_names(path)
+def read_classes(given: Listed) -> list[str]:
+    """From a file, unless they are a list already."""
+    path = absolute(given) if isinstance(given, str) else "classes"
+    classes = read_names(path) if isinstance(given, str) else given
     name, times = Counter(map(class_key, classes)).most_common(1)[0]
     if times > 1:
         raise UsageError(f"{path}: the class {name!r} is listed twice")

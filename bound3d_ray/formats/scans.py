@@ -7,7 +7,7 @@ from bound3d_ray.formats import clouds, las
 from bound3d_ray.formats.fields import Fields, cloud_of
 from bound3d_ray.formats.layouts import DATA_SETS, list_scans, looked_for, recognise
 from bound3d_ray.formats.listing import Listing
-from bound3d_ray.formats.name_lists import read_names
+from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.parsing import parsing
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scene_names import SceneNames
@@ -51,7 +51,7 @@ def other_files(listing: Listing) -> str:
 
 def choose_scans(
     root: str,
-    scenes: str | None,
+    scenes: Listed | None,
     settings: ScanSettings = _DEFAULTS,
     read_many: ReadMany = concurrently,
 ) -> tuple[dict[str, Scan], SceneNames]:
@@ -59,9 +59,11 @@ def choose_scans(
     return choose_among(find_scans(absolute(root), settings, read_many), scenes)
 
 
-def choose_among(scans: dict[str, Scan], scenes: str | None) -> tuple[dict[str, Scan], SceneNames]:
+def choose_among(
+    scans: dict[str, Scan], scenes: Listed | None
+) -> tuple[dict[str, Scan], SceneNames]:
     names = SceneNames(scans)
-    chosen = names.choose(read_names(absolute(scenes)), scenes) if scenes else scans
+    chosen = names.listed(scenes) if scenes else scans
     return {name: scans[name] for name in chosen}, names
 
 

@@ -8,6 +8,8 @@ from functools import cached_property
 
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.clouds import SURE
+from bound3d_ray.formats.name_lists import Listed, read_names
+from bound3d_ray.store.files import absolute
 
 _SUFFIX = re.compile(f"({'|'.join(map(re.escape, SURE))})$")
 # ScanNet's, S3DIS's and ShapeNet's names mean the same scene below any folder.
@@ -36,6 +38,12 @@ class SceneNames:
         keys = _keys(written, "^(?:shape_data/)?")  # below another folder, it is another scan
         matches = next(filter(None, map(self._spellings.get, keys)), [])
         return matches[0] if len(matches) == 1 else None
+
+    def listed(self, scenes: Listed) -> list[str]:
+        """The scenes that a list names, or the file at that path."""
+        if isinstance(scenes, str):
+            return self.choose(read_names(absolute(scenes)), scenes)
+        return self.choose(scenes, "scenes")
 
     def choose(self, written: list[str], source: str) -> list[str]:
         """The scenes that the list in the file `source` names, singly or by their folder."""

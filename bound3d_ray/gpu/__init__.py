@@ -1,1 +1,1 @@
-"""The hot loops as tensor operations, for a GPU. They run on any PyTorch device."""
+"""Tools for a machine with a GPU. The kernels are in `method/backends/gpu`."""

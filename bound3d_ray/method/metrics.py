@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from bound3d_ray.arrays import Bools, Floats, Ints
 
@@ -44,10 +43,12 @@ def confusions(coord: Floats, truth: Ints, label: Ints, classes: int) -> Ints:
 
 
 def near_another_class(coord: Floats, truth: Ints) -> Bools:
+    from scipy.spatial import KDTree  # slow to import, and labelling needs only `Scores`
+
     known = (truth >= 0) & np.isfinite(coord).all(1)
     near = np.zeros(len(coord), np.bool_)
-    for own in np.unique(truth[known]):
-        inside = known & (truth == own)
+    for label in np.unique(truth[known]):
+        inside = known & (truth == label)
         others = KDTree(coord[known & ~inside], balanced_tree=False, compact_nodes=False)
         near[inside] = np.isfinite(
             others.query(coord[inside], distance_upper_bound=BOUNDARY_RADIUS)[0]

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import torch
 
-from bound3d_ray.cli.terminal import say
+from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config, dump_config, flatten
 from bound3d_ray.errors import InputError, TrainingError, UsageError, naming
 from bound3d_ray.formats.label_table import encode_labels
-from bound3d_ray.formats.name_lists import read_classes
+from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import Scan, choose_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.parts.model import PartModel
@@ -19,16 +19,15 @@ from bound3d_ray.parts.scores import PartScores, score_shapes, shape_iou
 from bound3d_ray.parts.shapes import Shape, category_among, find_categories, read_shape
 from bound3d_ray.parts.trainer import PartTrainer
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
-from bound3d_ray.store.files import absolute, list_files
+from bound3d_ray.store.files import absolute
 from bound3d_ray.store.label_store import FORMAT_VERSION, LabelStore, fingerprint
 from bound3d_ray.store.run_store import RunStore
 from bound3d_ray.store.tensor_files import read_tensors, write_tensors
-
-_NEW_RUN = "choose a new data.out, or discard that run with --restart"
+from bound3d_ray.training.network import local_device
 
 
 class PartRunStore(RunStore):
-    command = "parts run"
+    command, place, inputs = "parts run", "data.out", "with other shapes"
 
 
 class PartPredictionStore(LabelStore):
@@ -42,15 +41,21 @@ class Collection:
     scans: dict[str, Scan]
     truth: Mapping[str, TruthSource]
     failures: dict[str, str]
+    notes: list[str]
 
     @classmethod
-    def find(cls, root: str, scenes: str | None, truth: str | None, config: Config) -> "Collection":
+    def find(
+        cls, root: str, scenes: Listed | None, truth: str | None, config: Config
+    ) -> "Collection":
         """Without `truth`, that of a data set's own files."""
         scans, names = choose_scans(root, scenes, config.scans)
-        for note in names.notes:
-            say(f"Note: {note}")
-        own = {name: scan for name, scan in scans.items() if scan.labels}
-        return cls(scans, find_truth(absolute(truth), config.scans) if truth else own, {})
+        annotated = {name: scan for name, scan in scans.items() if scan.labels}
+        return cls(
+            scans,
+            find_truth(absolute(truth), config.scans) if truth else annotated,
+            {},
+            names.notes,
+        )
 
     def read(self, classes: list[str]) -> Iterator[tuple[str, Shape]]:
         for name, scan in self.scans.items():
@@ -61,15 +66,17 @@ class Collection:
 
 
 def train(
-    shapes: Collection, classes_file: str | None, out: str, config: Config, restart: bool
+    shapes: Collection,
+    classes_file: Listed | None,
+    out: str,
+    config: Config,
+    restart: bool,
+    observer: Observer = SILENT,
 ) -> PartModel:
     """Goes on from the checkpoint in `out`, if there is one."""
-    store, device = PartRunStore(out), device_of(config)
-    keeps = store.earlier_run() and not restart
-    resumes = keeps and list_files(store.checkpoint)
-    if keeps and not resumes and store.has_results():
-        raise UsageError(f"{store.root}: holds a model but not its checkpoint; {_NEW_RUN}")
-    listed = read_classes(absolute(classes_file)) if classes_file else None
+    store, device, say = PartRunStore(out), local_device(config.workers), observer.say
+    resumes = store.resumes(restart)
+    listed = read_classes(classes_file) if classes_file else None
     if not (classes := listed or classes_of(shapes.truth.values())):
         raise UsageError("data.classes is needed, to name the parts in the ground truth")
     known = _annotated(shapes, classes)
@@ -77,15 +84,16 @@ def train(
     model = PartModel(config.model, config.parts, classes, find_categories(known, classes))
     model.network.to(device)
     trainer, done = PartTrainer(model, config.seed), 0
-    run = {"seed": config.seed, "model": asdict(config.model), "parts": asdict(config.parts)}
-    read = [(own.identity(), shapes.truth.get(name)) for name, own in shapes.scans.items()]
-    run = dict(flatten(run)) | {"shapes": fingerprint(classes, read, sorted(shapes.failures))}
+    shaping = {"seed": config.seed, "model": asdict(config.model), "parts": asdict(config.parts)}
+    read = [(scan.identity(), shapes.truth.get(name)) for name, scan in shapes.scans.items()]
+    described, shapes_key = (
+        dict(flatten(shaping)),
+        fingerprint(classes, read, sorted(shapes.failures)),
+    )
     if resumes:
         state, stored = read_tensors(store.checkpoint)
-        if changed := [key for key in run if stored["run"].get(key) != run[key]]:
-            raise UsageError(
-                f"{store.root}: holds a run with other {', '.join(changed)}; {_NEW_RUN}"
-            )
+        before = stored["run"] | {"inputs": stored["run"]["shapes"]}
+        store.check_same(before, {**described, "inputs": shapes_key})
         trainer.restore(state)
         done = stored["epochs"]
     store.open_for_writing(classes, True, dump_config(config))
@@ -96,8 +104,8 @@ def train(
         if not math.isfinite(loss := trainer.epoch(known, epoch)):
             raise TrainingError(f"diverged in epoch {epoch + 1}; lower parts.learning_rate")
         say(f"Epoch {epoch + 1}/{config.parts.epochs}: loss {loss:.3g}")
-        described = {"run": run, "epochs": epoch + 1}
-        write_tensors(store.checkpoint, trainer.state(), described, store.fence.write)
+        progress = {"run": described | {"shapes": shapes_key}, "epochs": epoch + 1}
+        write_tensors(store.checkpoint, trainer.state(), progress, store.fence.write)
     model.write(store.model, store.fence.write)
     say(f"Model: {store.model}")
     return model
@@ -118,7 +126,7 @@ def _annotated(shapes: Collection, classes: list[str]) -> list[Shape]:
 def predict(model: PartModel, shapes: Collection, out: str, config: Config) -> PartScores | None:
     """Writes each shape's labels, and scores those that have ground truth."""
     store, ious = PartPredictionStore(out), []
-    model.network.to(device_of(config))
+    model.network.to(local_device(config.workers))
     store.open_for_writing(model.classes, True, dump_config(config))
     for name, shape in shapes.read(model.classes):
         try:
@@ -139,12 +147,4 @@ def predict(model: PartModel, shapes: Collection, out: str, config: Config) -> P
     scores = score_shapes(ious) if ious else None
     summary = {"scores": scores and asdict(scores), "failures": shapes.failures}
     store.write_json("summary.json", summary)
-    say(f"Results: {store.root}")
     return scores
-
-
-def device_of(config: Config) -> torch.device:
-    wanted, available = config.workers.device, torch.cuda.is_available()
-    if wanted == "cuda" and not available:
-        raise UsageError("workers.device=cuda, but PyTorch sees no GPU")
-    return torch.device("cuda" if available and wanted != "cpu" else "cpu")

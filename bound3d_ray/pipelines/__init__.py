@@ -1,1 +1,1 @@
-"""The steps of `train` and `predict`, from files to files."""
+"""One file for each command, which reads as its run, and what they share."""

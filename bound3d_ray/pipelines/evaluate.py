@@ -1,48 +1,44 @@
-"""Scores the label files of a store against ground truth."""
+"""`evaluate`: scores the label files of a store against ground truth."""
 
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bound3d_ray.arrays import Ints
-from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.cluster.choice import open_executor
+from bound3d_ray.cluster.costs import points_memory, points_seconds
+from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
+from bound3d_ray.cluster.observer import SILENT, Observer
+from bound3d_ray.cluster.process import attempt
+from bound3d_ray.cluster.reading import reader_for
+from bound3d_ray.config.loading import Config
+from bound3d_ray.errors import Failure, UsageError
 from bound3d_ray.formats.label_table import read_labels
-from bound3d_ray.formats.name_lists import read_classes
+from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import SceneNames, scan_at
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth, read_truth
-from bound3d_ray.method.metrics import Scores, confusions, score
+from bound3d_ray.method.metrics import confusions, score
+from bound3d_ray.pipelines.summary import Evaluation, Summary
 from bound3d_ray.scans.remembered import last_reading
 from bound3d_ray.scans.same_scan import check_rows
 from bound3d_ray.scene import Axes
 from bound3d_ray.settings import ScanSettings
 from bound3d_ray.store.files import absolute, concurrently
 from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.records import SceneRecord
 
-_THREADS = 4
-_DEFAULTS = ScanSettings()
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    scores: Scores
-    failures: dict[str, str]
-    unlabelled: list[str]  # scenes that have truth but no labels, and so are not in the scores
-
-
-def stored_reading(out: str) -> dict[str, Any]:
-    """The `scans` settings that the results were made with, as the base of a config."""
-    return {"scans": asdict(last_reading(out))}
+_TIMES_LABELLING = 0.25  # what a scene costs, given that threads share this work well
 
 
 def truth_classes(
-    file: str | None, description: Mapping[str, Any] | None, truth: Iterable[TruthSource]
+    file: Listed | None, description: Mapping[str, Any] | None, truth: Iterable[TruthSource]
 ) -> list[str]:
     """The names of the truth's indices: those given, those that the run listed, or built in."""
     if file:
-        return read_classes(absolute(file))
+        return read_classes(file)
     listed = description and description["classes_listed"] and description["classes"]
     if not (classes := listed or classes_of(truth)):
         raise UsageError("--classes is needed, to name the indices in the ground truth")
@@ -52,56 +48,79 @@ def truth_classes(
 def evaluate(
     out: str,
     truth: str | Mapping[str, TruthSource] | None,
-    classes_file: str | None,
-    scenes: list[str] | None = None,
-    settings: ScanSettings = _DEFAULTS,
-    scene_list: str = "--scenes",
+    classes_file: Listed | None,
+    scenes: Listed | None,
+    config: Config,
+    observer: Observer = SILENT,
 ) -> Evaluation:
     """`truth` is a path, what was found there, or None for the scans' own labels."""
-    store = LabelStore(out)
+    store, reading = LabelStore(out), config.scans
     description, labels = store.description(), store.listing("labels")
     if not labels:
         raise UsageError(f"{store.root}: no labels/<scene>.parquet there")
-    given = find_truth(absolute(truth), settings) if isinstance(truth, str) else truth or {}
-    known = SceneNames(labels.keys() | given.keys())
-    chosen = list(labels) if scenes is None else known.choose(scenes, scene_list)
-    _, recorded, records = store.inventory(scenes=chosen)
+    given = find_truth(absolute(truth), reading) if isinstance(truth, str) else truth or {}
+    chosen = SceneNames(labels.keys() | given.keys()).listed(scenes) if scenes else list(labels)
+    _, recorded, records = store.inventory(scenes=chosen, read_many=reader_for(config))
 
-    def find(scene: str) -> TruthSource | str:
-        try:
-            if truth is None and scene in records:
-                return scan_at(records[scene].scan, settings)
-        except InputError as error:
-            return str(error)
+    def find(scene: str) -> TruthSource | Failure:
+        if scene in recorded and scene in labels and scene not in records:
+            path = store.path("labels", scene)
+            return Failure(f"{path}: damaged, or changed since it was written; label it again")
+        if truth is None and scene in records:
+            return attempt(scan_at, records[scene].scan, reading)
         place = truth if isinstance(truth, str) else store.root
-        return given.get(scene) or f"{place}: no ground truth for {scene}"
+        return given.get(scene) or Failure(f"{place}: no ground truth for {scene}")
 
     found = dict(zip(chosen, concurrently(find, chosen, store.root), strict=True))
-    classes = truth_classes(
-        classes_file, description, (s for s in found.values() if not isinstance(s, str))
+    failures = {name: got.cause for name, got in found.items() if isinstance(got, Failure)}
+    sources = {name: got for name, got in found.items() if not isinstance(got, Failure)}
+    classes = truth_classes(classes_file, description, [*sources.values(), *given.values()])
+    points = {name: records[name].points if name in records else 0 for name in sources}
+    calls = (
+        SceneCall(name, points_memory(points[name]), (name, records.get(name), source))
+        for name, source in sources.items()
     )
-
-    def count(scene: str) -> Ints | str:
-        try:
-            coord, label = read_labels(path := store.path("labels", scene), classes)
-            if scene in recorded and scene not in records:
-                return f"{path}: damaged, or changed since it was written; label it again"
-            if isinstance(source := found[scene], str):
-                return source
-            if scene in records:
-                check_rows(records[scene], coord, source, settings)
-            segment = read_truth(source, len(label), classes).segment
-        except InputError as error:
-            return str(error)
-        axes = records[scene].axes() if scene in records else Axes()
-        return confusions(axes.upright(coord), segment, label, len(classes))
-
-    total, failures = np.zeros((2, len(classes) + 1, len(classes) + 1), np.int64), {}
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for scene, counted in zip(chosen, pool.map(count, chosen), strict=True):
-            if isinstance(counted, str):
-                failures[scene] = counted
+    total = np.zeros((2, len(classes) + 1, len(classes) + 1), np.int64)
+    seconds = (_TIMES_LABELLING * points_seconds(count) for count in points.values())
+    paths = store.root, *(source.path for source in sources.values())
+    with open_executor(config, seconds, observer, paths=paths) as executor:
+        step = partial(_count, store, classes, reading)
+        for name, counted in for_each_scene(executor, "Scoring", step, calls, len(sources)):
+            if isinstance(counted, Failure):
+                failures[name] = counted.cause
             else:
                 total += counted
-    unlabelled = sorted(given.keys() - labels.keys()) if scenes is None else []
-    return Evaluation(score(total, classes, len(chosen) - len(failures)), failures, unlabelled)
+    scores = score(total, classes, len(chosen) - len(failures))
+    unlabelled = [] if scenes else sorted(given.keys() - labels.keys())
+    return Evaluation(scores, dict(sorted(failures.items())), unlabelled)
+
+
+def with_scores(
+    summary: Summary,
+    truth: Mapping[str, TruthSource],
+    classes_file: Listed | None,
+    config: Config,
+    observer: Observer,
+) -> Summary:
+    """Adds the evaluation of those of the run's scenes that have ground truth."""
+    if not (scored := [scene for scene in summary.scenes if scene in truth]):
+        return summary
+    config = replace(config, scans=last_reading(summary.out))
+    evaluation = evaluate(summary.out, truth, classes_file, scored, config, observer)
+    return replace(summary, evaluation=evaluation)
+
+
+def _count(
+    store: LabelStore,
+    classes: list[str],
+    reading: ScanSettings,
+    scene: str,
+    record: SceneRecord | None,
+    truth: TruthSource,
+) -> Ints:
+    coord, label = read_labels(store.path("labels", scene), classes)
+    if record:
+        check_rows(record, coord, truth, reading)
+    segment = read_truth(truth, len(label), classes).segment
+    axes = record.axes() if record else Axes()
+    return confusions(axes.upright(coord), segment, label, len(classes))

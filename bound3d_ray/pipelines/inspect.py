@@ -1,4 +1,4 @@
-"""What `label` would find in some scans and clicks. It starts no Ray and writes nothing."""
+"""`inspect`: what `label` would find in scans and clicks. It starts no Ray and writes nothing."""
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +8,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bound3d_ray.clicks.files import read_clicks
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.config.loading import Config
-from bound3d_ray.errors import InputError, naming
+from bound3d_ray.errors import Failure, InputError, naming
 from bound3d_ray.formats.clouds import suffix_of
 from bound3d_ray.formats.layouts import list_scans
 from bound3d_ray.formats.name_lists import read_classes
@@ -19,13 +20,7 @@ from bound3d_ray.formats.scans import Scan, choose_among, other_files, scans_in
 from bound3d_ray.formats.truth import find_truth
 from bound3d_ray.method.geometry.graph import connect
 from bound3d_ray.method.geometry.nodes import Nodes
-from bound3d_ray.pipelines.labelling.jobs import (
-    DrawnClicks,
-    Failure,
-    GivenClicks,
-    Stopwatch,
-    views_in,
-)
+from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scans.alignment import spread_out
 from bound3d_ray.scans.loading import LoadedScan, MisalignedError, ScanLoader
 from bound3d_ray.scans.misalignment import Verdict
@@ -80,7 +75,7 @@ def inspect(
     """Reads `most` of the scenes, evenly spread, and all the click files."""
     listing = list_scans(absolute(root))
     scans, names = choose_among(scans_in(listing, config.scans), scenes)
-    source = ClickSource(names, read_classes(absolute(classes)) if classes else None)
+    source = ClickSource(names, read_classes(classes) if classes else None)
     found = find_truth(absolute(truth), config.scans) if truth else None
     located = source.locate(clicks, scans, found) if clicks else {}
     given = dict(
@@ -129,7 +124,7 @@ def _inspect_scene(
         loader = ScanLoader(scan, keyframes, batches, config, Stopwatch())
         loaded = loader.load()
         _describe(own, loaded.verdict, loaded)
-        own.notes = loader.record("", loaded.nodes, loaded.axes, loaded.verdict).notes
+        own.notes = loader.record(loaded.nodes, loaded.axes, loaded.verdict).notes
         with naming(scan.path):
             connect(loaded.nodes, config.cloud)  # refuses a scan that is too sparse
         if clicks:

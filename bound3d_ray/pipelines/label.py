@@ -1,112 +1,52 @@
-"""Runs a labelling plan on Ray."""
+"""`label`: plans from listings and click files, labels what has changed, and sums up."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Mapping
 from functools import partial
 
-import ray
-
-from bound3d_ray.cluster import tasks
-from bound3d_ray.cluster.coordinator import Coordinators
-from bound3d_ray.cluster.each_scene import bundle_size
-from bound3d_ray.cluster.gpu_pool import GpuPool
-from bound3d_ray.cluster.resources import SMALL_TASK_BYTES, Cluster, scan_memory
-from bound3d_ray.cluster.scheduler import Flow, Lost, persist, result_of
-from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.cluster.tasks import Outcome
+from bound3d_ray.cluster.choice import open_executor
+from bound3d_ray.cluster.costs import scan_seconds
+from bound3d_ray.cluster.each_scene import for_each_scene
+from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config
-from bound3d_ray.pipelines.labelling.jobs import Failure, SceneJob
-from bound3d_ray.pipelines.labelling.plan import Plan
-from bound3d_ray.pipelines.summary import Summary, conclude
-from bound3d_ray.store.label_store import SceneRecord
-
-_LEAST_BUNDLE = 4  # a task costs Ray about a tenth of what a room takes
-
-
-def run_plan(plan: Plan[SceneJob], config: Config, on_scene: Callable[[str], None]) -> Summary:
-    start, outcomes, rates = time.perf_counter(), dict[str, Outcome](), {}
-    if plan.jobs:
-        with ray_session(config.cluster), closing(_SceneFlows(plan, config)) as flows:
-            for ended in flows.cluster.run(
-                flows.of(plan.jobs), len(plan.jobs), plan.run.store.fence
-            ):
-                outcomes |= ended
-                for name in ended:
-                    on_scene(name)
-            rates = flows.coordinators.rates()
-    return conclude(plan, outcomes, rates, time.perf_counter() - start)
+from bound3d_ray.formats.scan_record import Scan
+from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
+from bound3d_ray.pipelines.evaluate import truth_classes, with_scores
+from bound3d_ray.pipelines.labelling.flows import SceneFlows
+from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
+from bound3d_ray.pipelines.labelling.scene_step import label_scene
+from bound3d_ray.pipelines.plan import Plan, conclude
+from bound3d_ray.pipelines.summary import Summary
+from bound3d_ray.store.files import absolute
+from bound3d_ray.store.label_store import LabelStore
 
 
-class _SceneFlows:
-    def __init__(self, plan: Plan[SceneJob], config: Config) -> None:
-        self.coordinators = Coordinators(plan.run.settings.rounds)
-        self._run, self._settings = ray.put(plan.run), config.cluster
-        self._stored = plan.run
-        self.cluster = Cluster(config.cluster)
-        self._gpus = GpuPool(self.cluster, config.workers, len(plan.jobs))
+def label(
+    request: LabelRequest,
+    config: Config,
+    observer: Observer = SILENT,
+    found: Mapping[str, Scan] | None = None,
+    truth: Mapping[str, TruthSource] | None = None,
+) -> Summary:
+    """`found` are the scans and `truth` is what to score against, if the caller has listed them."""
+    if request.truth and truth is None:
+        truth = find_truth(absolute(request.truth), config.scans)
+    if request.truth and not request.classes and not classes_of((truth or {}).values()):
+        truth_classes(None, LabelStore(request.out).description(), [])  # fails before the work
+    plan = plan_labelling(request, config, found, truth if request.truth else None)
+    summary = label_planned(plan, config, observer)
+    return with_scores(summary, truth or {}, request.classes, config, observer)
 
-    def close(self) -> None:
-        self._gpus.close()
 
-    def of(self, jobs: Sequence[SceneJob]) -> Iterator[Flow[dict[str, Outcome]]]:
-        """Small scenes share a task. On a large cluster more do, and a view task reads more."""
-        bundle: list[SceneJob] = []
-        for started, job in enumerate(jobs):
-            cpus, left = self.cluster.cpus, len(jobs) - started
-            if (
-                job.scan.frame_files
-                or self._gpus.wanted
-                or scan_memory(job.scan) > SMALL_TASK_BYTES
-            ):
-                yield self._one_by_one([job], bundle_size(cpus, left))
-                continue
-            bundle.append(job)
-            if len(bundle) >= bundle_size(cpus, left, _LEAST_BUNDLE):
-                yield self._together(bundle) if len(bundle) > 1 else self._one_by_one(bundle, 1)
-                bundle = []
-        yield self._one_by_one(bundle, 1)
-
-    def _together(self, jobs: list[SceneJob]) -> Flow[dict[str, Outcome]]:
-        arguments = jobs, self._run, self.coordinators.next(self.cluster.cpus)
-        outcomes = result_of(
-            (yield [self.cluster.task(tasks.clouds_task, SMALL_TASK_BYTES, *arguments)])
-        )
-        if isinstance(outcomes, Lost):  # one of them may be to blame
-            done = {job.scan.name: own for job in jobs if (own := self._finished(job))}
-            unfinished = [job for job in jobs if job.scan.name not in done]
-            return done | (yield from self._one_by_one(unfinished, 1))
-        return {job.scan.name: outcome for job, outcome in zip(jobs, outcomes, strict=True)}
-
-    def _finished(self, job: SceneJob) -> SceneRecord | None:
-        kinds = ["boundaries"] + ["pictures"] * self._stored.pictures
-        record = self._stored.store.whole_record(job.scan.name, *kinds)
-        return record if record and record.fingerprint == job.key.fingerprint else None
-
-    def _one_by_one(self, jobs: list[SceneJob], size: int) -> Flow[dict[str, Outcome]]:
-        outcomes = {}
-        for job in jobs:
-            name, outcomes[name] = yield from persist(partial(self._label, job, size))
-        return outcomes
-
-    def _label(self, job: SceneJob, size: int, room: int) -> Flow[tuple[str, Outcome]]:
-        task, run, small = self.cluster.task, self._run, room * SMALL_TASK_BYTES
-        views, batches = None, []
-        if job.scan.frame_files:
-            views = result_of((yield [task(tasks.plan_task, small, job, run)]))
-            if isinstance(views, Failure):
-                return job.scan.name, views
-            if parts := views.batches(size * self._settings.views_per_task):
-                batches = yield [task(tasks.views_task, small, part, run) for part in parts]
-        memory, coordinator = (
-            room * scan_memory(job.scan),
-            self.coordinators.next(self.cluster.cpus),
-        )
-        with self._gpus.worker() as worker:
-            if worker:
-                [scene] = yield [task(tasks.read_task, memory, job, run, views, *batches)]
-                answer = yield from self._gpus.solve(worker, scene, run, coordinator)
-                last = task(tasks.finish_task, memory, run, coordinator, scene, *answer)
-            else:
-                last = task(tasks.scene_task, memory, job, run, coordinator, views, *batches)
-        return job.scan.name, result_of((yield [last]))
+def label_planned(plan: Plan[SceneJob], config: Config, observer: Observer = SILENT) -> Summary:
+    run, jobs = plan.run, plan.jobs
+    if not jobs:
+        return conclude(plan, {})
+    with (
+        open_executor(config, (scan_seconds(job.scan) for job in jobs), observer) as executor,
+        executor.gpu_pool(config.workers, len(jobs)) as gpus,
+    ):
+        flows = SceneFlows(executor, run, gpus, config.cluster.views_per_task)
+        step, calls = partial(label_scene, run), flows.calls(jobs)
+        outcomes = for_each_scene(executor, "Labelling", step, calls, len(jobs), run.store.fence)
+        return conclude(plan, dict(outcomes), flows.ledgers.rates())

@@ -9,10 +9,12 @@ from bound3d_ray.formats.label_table import encode_labels
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.review.purity import scene_purity
-from bound3d_ray.pipelines.labelling.jobs import Run, Stopwatch
+from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.render.picture import draw_labels
 from bound3d_ray.scene import UNLABELLED, Cloud, Labels
-from bound3d_ray.store.label_store import FORMAT_VERSION, SceneRecord
+from bound3d_ray.store.label_store import FORMAT_VERSION
+from bound3d_ray.store.records import SceneRecord
 
 
 class Result(NamedTuple):

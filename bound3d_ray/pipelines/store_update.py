@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from bound3d_ray.errors import InputError
-from bound3d_ray.formats.name_lists import read_names
+from bound3d_ray.errors import Failure, InputError
+from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.scans import Scan, SceneNames
-from bound3d_ray.pipelines.labelling.jobs import Failure, Key, scan_version
+from bound3d_ray.scans.keys import Key, scan_version
 from bound3d_ray.scans.remembered import commonest, last_reading, reading_of, remember
 from bound3d_ray.scans.same_scan import Comparison, compare_with_labels
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store import files
 from bound3d_ray.store.failures import FailedScene, read_failures, write_failures
-from bound3d_ray.store.label_store import LabelStore, SceneRecord
+from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.set_aside import SetAside, Shelved
 
 
@@ -38,14 +39,14 @@ class Selection:
 
     @classmethod
     def of(
-        cls, root: str, found: Mapping[str, Scan], scenes: str | None, store: LabelStore
+        cls, root: str, found: Mapping[str, Scan], scenes: Listed | None, store: LabelStore
     ) -> "Selection":
         names = SceneNames(found)
         if not scenes:
             return cls(root, found, dict(found), None, names)
         stored = {*store.listing("labels"), *(scene for _, scene in SetAside(store).listing())}
         known = SceneNames(found.keys() | stored)
-        listed = known.choose(read_names(files.absolute(scenes)), scenes)
+        listed = known.listed(scenes)
         names.notes += known.notes
         if absent := [name for name in listed if name not in found]:
             names.notes.append(f"{scenes}: {len(absent):,} scene(s) have no scan, as {absent[0]}")

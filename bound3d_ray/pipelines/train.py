@@ -1,110 +1,109 @@
-"""Decides what `train` has to do: start, resume, or refuse to mix two runs."""
+"""`train`: tasks prepare the scenes, Ray Train learns, and tasks write the last round's labels."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from bound3d_ray.config.loading import Config, changes, dump_config, load_config, part_of
-from bound3d_ray.config.training import LearningSettings
-from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats.name_lists import read_names
-from bound3d_ray.formats.scans import SceneNames
-from bound3d_ray.pipelines.labelling.jobs import Failure
-from bound3d_ray.settings import Settings
-from bound3d_ray.store.files import ReadMany, absolute, concurrently
-from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
-from bound3d_ray.store.run_store import RunStore
-from bound3d_ray.training.network import check_engine
-from bound3d_ray.training.progress import Progress, Training, read_progress
-from bound3d_ray.training.rounds import Prepared
-
-_NEW_RUN = "choose a new --out, or discard that run with --restart"
-
-
-@dataclass(frozen=True)
-class TrainingPlan:
-    training: Training
-    records: dict[str, SceneRecord]
-    incomplete: dict[str, str]  # why scenes that have labels are left out
-    resumed: Progress | None
+from bound3d_ray.cluster.costs import points_memory
+from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
+from bound3d_ray.cluster.observer import SILENT, Observer
+from bound3d_ray.cluster.on_ray import RayExecutor
+from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.config.loading import Config
+from bound3d_ray.errors import Failure
+from bound3d_ray.pipelines.plan import Plan, Run, conclude
+from bound3d_ray.pipelines.results import Result, write_result
+from bound3d_ray.pipelines.summary import Summary
+from bound3d_ray.pipelines.train_plan import TrainingPlan, first_progress, plan_training
+from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.records import SceneRecord
+from bound3d_ray.training.progress import Progress, SceneState, Training
+from bound3d_ray.training.rounds import last_round, open_scene, write_first_round
 
 
-def training_config(labels: str, path: str | None, overrides: Sequence[str]) -> Config:
-    """Rounds in training go on with the settings that the labels were made with."""
-    source = LabelStore(labels)
-    if (source.description() or {}).get("command") != source.command:
-        raise UsageError(f"{source.root}: not the results of `label`")
-    stored = part_of(load_config(f"{source.root}/config.yaml"), Settings)
-    config = load_config(path, overrides, asdict(stored))
-    if changed := changes(stored, config, "cloud.", "boundaries."):
-        raise UsageError(f"{source.root}: was labelled with {changed}; run `label` to change that")
-    return config
-
-
-def choose_scenes(labels: str, scenes: str | None) -> list[str]:
-    """The labelled scenes that the file `scenes` lists, or else all."""
-    names = LabelStore(labels).listing("labels")
-    return SceneNames(names).choose(read_names(absolute(scenes)), scenes) if scenes else list(names)
-
-
-def plan_training(
+def train(
     labels: str,
     out: str,
-    names: list[str],
+    scenes: list[str],
     config: Config,
+    observer: Observer = SILENT,
     restart: bool = False,
-    read_many: ReadMany = concurrently,
-) -> TrainingPlan:
-    source, store, settings = LabelStore(labels), RunStore(out), part_of(config, LearningSettings)
-    check_engine(settings.model)
-    if f"{store.root}/".startswith(f"{source.root}/labels/"):
-        raise UsageError(f"{store.root}: lies among the labels; choose a new --out")
-    described = source.description() or {}
-    records = source.records(names, read_many=read_many)
-    if not records:
-        raise UsageError(f"{source.root}: holds no labelled scene")
-    classes, listed = described["classes"], described["classes_listed"]
-    inputs = fingerprint(classes, {name: record.fingerprint for name, record in records.items()})
-
-    earlier = store.earlier_run()
-    resumed = read_progress(store) if earlier and not restart else None
-    if earlier and resumed:
-        before = part_of(load_config(f"{store.root}/config.yaml"), LearningSettings)
-        if changed := changes(before, settings):
-            raise UsageError(f"{store.root}: holds a run with {changed}; {_NEW_RUN}")
-        if earlier["inputs"] != inputs:
-            raise UsageError(f"{store.root}: holds a run on other labels or scenes; {_NEW_RUN}")
-        if config.workers.count not in (None, workers := resumed.workers):
-            raise UsageError(f"{store.root}: holds a run with {workers} worker(s); {_NEW_RUN}")
-    elif earlier:
-        if not restart and store.has_results():
-            raise UsageError(f"{store.root}: holds results but not their checkpoint; {_NEW_RUN}")
-        store.take_over()
-        store.clear()
-    store.open_for_writing(classes, listed, dump_config(config), inputs=inputs)
-    incomplete = {
-        name: f"{source.path('labels', name)}: no record vouches for it; run `label` again"
-        for name in names
-        if name not in records
-    }
-    training = Training(source, store, settings, config.workers, classes, listed, config.pictures)
-    return TrainingPlan(training, records, incomplete, resumed)
+) -> Summary:
+    return train_planned(plan_training(labels, out, scenes, config, restart), config, observer)
 
 
-def first_progress(
-    plan: TrainingPlan, outcomes: Mapping[str, Prepared | Failure], workers: int
-) -> Progress:
-    ready = {name: own for name, own in sorted(outcomes.items()) if isinstance(own, Prepared)}
-    failures = {name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)}
-    if not ready:
-        raise InputError(f"no scene can be trained on: {next(iter(failures.values()))}")
-    schedule = plan.training.settings.training
-    return Progress(
-        steps=schedule.steps or math.ceil(schedule.epochs * len(ready) / schedule.batch / workers),
-        workers=workers,
-        class_counts=np.sum([own.class_counts for own in ready.values()], 0).tolist(),
-        scenes={name: own.state for name, own in ready.items()},
-        failures=plan.incomplete | failures,
+def train_planned(plan: TrainingPlan, config: Config, observer: Observer = SILENT) -> Summary:
+    training, progress, started = plan.training, plan.resumed, time.perf_counter()
+    with ray_session(config.cluster):
+        executor = RayExecutor(config.cluster, observer)
+        if progress and progress.step >= training.last_step(progress.steps):
+            observer.say("This run has already finished its training")
+        else:
+            progress = _learn(plan, executor)
+        writing = replace(_writing_plan(training, progress), started=started)
+        states = {name: progress.scenes[name] for name in writing.jobs}
+        outcomes = _for_each(plan, executor, "Writing labels", _write_last_round, states)
+    spent = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in progress.seconds.items())
+    observer.say(f"Time on a training worker: {spent}\nModel: {training.store.model}")
+    measured = {"steps": progress.steps, "workers": progress.workers, "seconds": progress.seconds}
+    return conclude(writing, outcomes, training=measured)
+
+
+def _learn(plan: TrainingPlan, executor: RayExecutor) -> Progress:
+    from bound3d_ray.cluster.ray_train import fit  # seconds that the tasks' workers are spared
+
+    training, progress, cluster = plan.training, plan.resumed, executor.cluster
+    gpus = cluster.uses_gpus(training.workers, start=True)
+    count = progress.workers if progress else training.workers.count
+    count = count or (max(sum(cluster.amounts("GPU")), 1) if gpus else 1)
+    share = cluster.worker_share(training.workers, count, gpus)
+    if not progress:
+        keys = {name: record.fingerprint for name, record in plan.records.items()}
+        prepared = _for_each(plan, executor, "Preparing", write_first_round, keys)
+        progress = first_progress(plan, prepared, count)
+    executor.observer.say(
+        f"Training on {len(progress.scenes)} scene(s) for {progress.steps} steps: {count} "
+        f"worker(s), each with {share['CPU']:g} CPU(s){' and a GPU' * gpus}"
     )
+    return fit(training, progress, share, cluster, executor.observer.say)
+
+
+def _for_each(
+    plan: TrainingPlan,
+    executor: RayExecutor,
+    doing: str,
+    step: Callable[[Training, str, Any], Any],
+    scenes: Mapping[str, Any],
+) -> dict[str, Any]:
+    calls = (
+        SceneCall(name, points_memory(plan.records[name].points), (name, argument))
+        for name, argument in scenes.items()
+    )
+    each, fence = partial(step, plan.training), plan.training.store.fence
+    return dict(for_each_scene(executor, doing, each, calls, len(scenes), fence))
+
+
+def _writing_plan(training: Training, progress: Progress) -> Plan[str]:
+    scenes, records = progress.scenes, training.store.records(progress.scenes)
+    reused = {n: r for n, r in records.items() if r.fingerprint == fingerprint(scenes[n])}
+    failed = {name: Failure(cause) for name, cause in progress.failures.items()}
+    notes = []
+    if 0 < (coloured := sum(state.colour for state in scenes.values())) < len(scenes):
+        notes.append(f"{len(scenes) - coloured} scene(s) have no colour, and were learnt as grey")
+    jobs = [] if training.pause else [name for name in scenes if name not in reused]
+    return Plan(_run_of(training), notes, jobs, reused, failed)
+
+
+def _write_last_round(training: Training, name: str, state: SceneState) -> SceneRecord:
+    scene, prepared = open_scene(training, name, state.fingerprint)
+    rates = scene.record.arrival_rates + state.arrival_rates[1:]
+    record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
+    labels = last_round(training, scene, prepared.graph, state)
+    result = Result(*prepared, labels, training.classes)
+    return write_result(_run_of(training), record, scene.cloud, result)
+
+
+def _run_of(training: Training) -> Run:
+    return Run(training.store, training.settings, training.classes, training.pictures)

@@ -1,1 +1,1 @@
-"""Pictures and tables for people."""
+"""The `report` and `suggest` commands; start at run.py."""

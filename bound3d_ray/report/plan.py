@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field, replace
 
-from bound3d_ray.config.loading import Config, load_config, part_of
+from bound3d_ray.config.loading import Config, part_of, stored_config
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.truth import TruthSource, find_truth
@@ -13,7 +13,8 @@ from bound3d_ray.report.scene_step import Reporting, ReportJob
 from bound3d_ray.settings import Settings
 from bound3d_ray.store import files
 from bound3d_ray.store.failures import read_failures
-from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
+from bound3d_ray.store.label_store import LabelStore, fingerprint
+from bound3d_ray.store.records import SceneRecord
 
 _VERSION = 1  # raise it whenever the same labels would give other pictures or facts
 _MADE_WITH = "bound3d-report.json"  # also marks the folder as a report's
@@ -67,7 +68,7 @@ def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
     for name in (*description["classes"], *given, *true_classes):
         classes.setdefault(class_key(name), name)
     colour_of = {key: number for number, key in enumerate(classes)}
-    stored = load_config(f"{store.root}/config.yaml")
+    stored = stored_config(store)
     run = Reporting(
         store,
         description["command"],

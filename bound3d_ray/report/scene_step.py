@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bound3d_ray.arrays import Ints
-from bound3d_ray.errors import InputError, naming
-from bound3d_ray.formats.label_table import read_labels, read_whole
+from bound3d_ray.errors import InputError
+from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.truth import TruthSource, read_truth
-from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
-from bound3d_ray.method.geometry.graph import Graph, build_graph
 from bound3d_ray.method.metrics import confusions
 from bound3d_ray.method.review.click_checks import click_traits
 from bound3d_ray.method.review.purity import scene_purity
@@ -19,10 +17,12 @@ from bound3d_ray.render.picture import MOST_MARKED
 from bound3d_ray.report.facts import FACTS, Mark, SceneFacts, folder_of
 from bound3d_ray.report.layers import Layers, draw_edges
 from bound3d_ray.scans.same_scan import check_rows, recorded_scan
-from bound3d_ray.scene import UNLABELLED, Origin
+from bound3d_ray.scans.stored_scene import StoredScene
+from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.files import write_bytes
-from bound3d_ray.store.label_store import LabelStore, SceneRecord
+from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.records import SceneRecord
 
 
 @dataclass(frozen=True)
@@ -47,23 +47,21 @@ class ReportJob:
     truth: TruthSource | None
 
 
-def report_scene(job: ReportJob, run: Reporting) -> SceneFacts:
-    record, path = job.record, run.store.path("labels", job.record.scene)
-    cloud, labels = read_whole(path, run.classes)
-    upright = record.axes().upright_cloud(cloud)
-    with naming(path):
-        graph = build_graph(*upright, run.settings.cloud)
-    boundaries = _boundaries(graph, record.scene, run)
+def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
+    scene = StoredScene(run.store, record := job.record, run.classes, run.settings)
+    cloud, labels, (graph, boundaries) = scene.cloud, scene.labels, scene.prepare()
     layers, notes, occurring, counted = Layers(graph, boundaries), list(record.notes), [], []
     colour = cloud.colour if cloud.has_colour() else None
     pictures = dict(layers.of_labels(colour, labels, class_palette(range(len(run.classes)))))
     if job.truth:
-        label = read_labels(path, run.true_classes)[1]
+        label = read_labels(scene.path, run.true_classes)[1]
         check_rows(record, cloud.coord, job.truth, run.reading)
         truth = read_truth(job.truth, len(label), run.true_classes).segment
         pictures |= layers.of_truth(label, truth, class_palette(run.true_colours))
         occurring = [run.classes[run.true_colours[own]] for own in np.unique(truth[truth >= 0])]
-        cells = confusions(upright.coord, truth, label, len(run.true_classes)).ravel()
+        cells = confusions(
+            record.axes().upright(cloud.coord), truth, label, len(run.true_classes)
+        ).ravel()
         counted = np.column_stack([np.flatnonzero(cells), cells[cells > 0]]).tolist()
     try:
         if record.keyframes and (
@@ -78,7 +76,7 @@ def report_scene(job: ReportJob, run: Reporting) -> SceneFacts:
         positions = [[float(str(value)) for value in row] for row in cloud.coord[points]]
         return list(map(Mark, names, positions, layers.marks(points), values))
 
-    clicks = np.flatnonzero(labels.origin == Origin.CLICK)
+    clicks = scene.clicks()[0]
     if len(clicks) > MOST_MARKED:
         notes.append(f"with over {MOST_MARKED} clicks, none is marked or checked")
         clicks = clicks[:0]
@@ -105,11 +103,3 @@ def report_scene(job: ReportJob, run: Reporting) -> SceneFacts:
         write_bytes(f"{folder}/{name}.jpg", picture)
     write_bytes(f"{folder}/{FACTS}", facts.encoded())  # last, since it vouches for the pictures
     return facts
-
-
-def _boundaries(graph: Graph, scene: str, run: Reporting) -> Boundaries:
-    """`train` and `predict` keep none, and a scene from an earlier run may have another voxel."""
-    stored = run.store.read_boundaries(scene, None) if run.command == "label" else None
-    if stored and len(stored.boundaries.patch_of) == len(graph.coord):
-        return stored.boundaries
-    return find_boundaries(graph, (), run.settings)

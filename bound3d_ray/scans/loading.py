@@ -7,16 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.errors import InputError, naming
+from bound3d_ray.formats.capture import is_upright
 from bound3d_ray.formats.scans import Scan, read_scan, scan_axes
 from bound3d_ray.method.boundaries.edges import EdgeView
 from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
-from bound3d_ray.pipelines.labelling.jobs import Stopwatch
+from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scans.fusion import fuse
 from bound3d_ray.scans.misalignment import Verdict, check_views
-from bound3d_ray.scans.views import EdgeBatch, Keyframes, without_colour
+from bound3d_ray.scans.views import (
+    EdgeBatch,
+    Keyframes,
+    choose_views,
+    find_batch_edges,
+    without_colour,
+)
 from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import SceneRecord
+from bound3d_ray.store.records import SceneRecord
 
 
 class LoadedScan(NamedTuple):
@@ -64,7 +71,7 @@ class ScanLoader:
             raise MisalignedError(self.scan.path, verdict, loaded)
         return loaded
 
-    def record(self, key: str, nodes: Nodes, axes: Axes, verdict: Verdict) -> SceneRecord:
+    def record(self, nodes: Nodes, axes: Axes, verdict: Verdict) -> SceneRecord:
         """As far as it is known before any click."""
         skipped = int(np.count_nonzero(nodes.node_of_point < 0))
         counts = {"point(s) without a finite position near the scan": skipped}
@@ -74,7 +81,7 @@ class ScanLoader:
         notes = [f"passed over {count:,} {what}" for what, count in counts.items() if count]
         return SceneRecord(
             scene=self.scan.name,
-            fingerprint=key,
+            fingerprint="",
             scan=self.scan.path,
             points=len(nodes.node_of_point),
             skipped_points=skipped,
@@ -97,3 +104,14 @@ class ScanLoader:
         with self.watch("views"):
             scale = self.keyframes.capture.frames[0].depth_scale
             return check_views(self.scan, sketches, scale, axes, nodes)
+
+
+def cloud_loader(scan: Scan, settings: Settings, watch: Stopwatch) -> ScanLoader:
+    """For the cloud alone. Frames are read only where they are the cloud, or tell its axes."""
+    views, needs_frames = settings.views, not (scan.clouds and is_upright(scan))
+    with watch("read"):
+        keyframes = choose_views(scan, views) if needs_frames else None
+        batches = (
+            [find_batch_edges(keyframes.whole(), views)] if keyframes and keyframes.fuses else []
+        )
+    return ScanLoader(scan, keyframes, batches, settings, watch)

@@ -6,17 +6,18 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from bound3d_ray.config.loading import load_config
+from bound3d_ray.config.loading import stored_config
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.settings import METRES, ScanSettings
 from bound3d_ray.store.files import list_files
-from bound3d_ray.store.label_store import LabelStore, SceneRecord
+from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.records import SceneRecord
 
 
 def last_reading(out: str) -> ScanSettings:
     """That of most scenes in the last run on these results."""
-    path = f"{LabelStore(out).root}/config.yaml"
-    return load_config(path).scans if list_files(path) else ScanSettings()
+    store = LabelStore(out)
+    return stored_config(store).scans if list_files(f"{store.root}/config.yaml") else ScanSettings()
 
 
 def reading_of(record: SceneRecord, last: ScanSettings) -> ScanSettings:

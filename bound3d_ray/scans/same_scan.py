@@ -10,11 +10,12 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.formats.label_table import read_whole
 from bound3d_ray.formats.scans import Scan, read_scan, scan_at
 from bound3d_ray.formats.truth import TruthSource
-from bound3d_ray.pipelines.labelling.jobs import Stopwatch, scan_version
-from bound3d_ray.pipelines.labelling.scene_reading import cloud_loader
+from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.scans.keys import scan_version
+from bound3d_ray.scans.loading import cloud_loader
 from bound3d_ray.scans.remembered import reading_of
 from bound3d_ray.settings import ScanSettings, Settings
-from bound3d_ray.store.label_store import SceneRecord
+from bound3d_ray.store.records import SceneRecord
 
 _SAMPLE = 2000  # points
 _FUSED_AGAIN = 0.002  # metres by which a few more keyframes move the median point
@@ -69,8 +70,9 @@ def _same_order(coord: Floats, other: Floats) -> bool:
     if len(coord) != len(other):
         return True  # reading the truth says so
     pairs = np.random.default_rng(0).integers(len(coord), size=(2, _SAMPLE))
-    lengths = np.linalg.norm([rows[pairs[0]] - rows[pairs[1]] for rows in (coord, other)], axis=2)
-    ranks = np.asarray(lengths)[:, np.isfinite(lengths).all(0)].argsort(kind="stable").argsort()
+    links = np.stack([rows[pairs[0]] - rows[pairs[1]] for rows in (coord, other)])
+    lengths = np.sqrt((links**2).sum(2))
+    ranks = lengths[:, np.isfinite(lengths).all(0)].argsort(kind="stable").argsort()
     return bool(np.corrcoef(ranks)[0, 1] > _LEAST_AGREEMENT)
 
 

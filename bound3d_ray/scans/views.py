@@ -12,10 +12,9 @@ from bound3d_ray.formats.captures.images import read_view
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.method.boundaries.edges import EdgeView, find_edges
 from bound3d_ray.method.boundaries.keyframes import choose_keyframes
-from bound3d_ray.pipelines.labelling.jobs import Run, SceneJob, Stopwatch, views_in
+from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scans.alignment import Sketch, sketch
-from bound3d_ray.settings import METRES, Settings, ViewSettings
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.settings import METRES, ViewSettings
 
 
 @dataclass(frozen=True)
@@ -41,26 +40,6 @@ class Keyframes:
         return ViewBatch(self.capture.frames, self.fuses)
 
 
-@dataclass(frozen=True)
-class ViewPlan:
-    keyframes: Keyframes
-    boundary_key: str
-    boundaries_stored: bool
-    seconds: dict[str, float]
-
-    def batches(self, size: int) -> list[ViewBatch]:
-        whole = self.keyframes.whole()
-        frames = (
-            [] if self.boundaries_stored or not self.keyframes.shape_boundaries else whole.frames
-        )
-        return [replace(whole, frames=frames[at : at + size]) for at in range(0, len(frames), size)]
-
-
-def boundary_key(job: SceneJob, settings: Settings, keyframes: list[str]) -> str:
-    views = (settings.views, keyframes) if keyframes else None
-    return fingerprint(job.scan.identity(), settings.cloud, settings.boundaries, views)
-
-
 def choose_views(scan: Scan, settings: ViewSettings, clicked: Collection[str] = ()) -> Keyframes:
     capture, fuses = read_capture(scan, clicked), not scan.clouds
     if fuses and not capture.frames:
@@ -75,16 +54,6 @@ def choose_views(scan: Scan, settings: ViewSettings, clicked: Collection[str] = 
     by_place = {capture.order[frame.name]: frame for frame in wanted}
     frames = [by_place[place] for place in sorted(by_place)]
     return Keyframes(replace(capture, frames=frames, order={}), fuses, shape_boundaries)
-
-
-def plan_views(job: SceneJob, run: Run) -> ViewPlan:
-    watch = Stopwatch()
-    with watch("read"):
-        keyframes = choose_views(job.scan, run.settings.views, views_in(job.clicks))
-        shaping = keyframes.capture.frames if keyframes.shape_boundaries else []
-        key = boundary_key(job, run.settings, [frame.name for frame in shaping])
-        stored = job.has_boundaries and run.store.has_boundaries(job.scan.name, key)
-    return ViewPlan(keyframes, key, stored, watch.seconds)
 
 
 def find_batch_edges(batch: ViewBatch, settings: ViewSettings) -> EdgeBatch:

@@ -16,8 +16,13 @@ from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.scene import Cloud
 from bound3d_ray.store import files
 from bound3d_ray.store.fence import Fence
-from bound3d_ray.store.records import SceneRecord as SceneRecord
-from bound3d_ray.store.records import decode_index, decode_record, encode_index, encode_record
+from bound3d_ray.store.records import (
+    SceneRecord,
+    decode_index,
+    decode_record,
+    encode_index,
+    encode_record,
+)
 
 FORMAT_VERSION = 1
 ALGORITHM_VERSION = 1  # raise it whenever the same input would give other boundaries or labels

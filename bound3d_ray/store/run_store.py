@@ -2,6 +2,7 @@
 
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.resumable import ResumableStore
 
 _MADE_BY_TRAINING = (
     "model.safetensors",
@@ -16,7 +17,7 @@ _MADE_BY_TRAINING = (
 )
 
 
-class RunStore(LabelStore):
+class RunStore(ResumableStore):
     """Its label files are the last round's."""
 
     command = "train"
@@ -33,13 +34,19 @@ class RunStore(LabelStore):
     def events(self, step: int) -> str:
         return f"{self.root}/tensorboard/events.out.tfevents.{step:010}"
 
-    def has_results(self) -> bool:
-        return bool(files.list_files(self.model) or self.listing("labels"))
+    def resumes(self, restart: bool) -> bool:
+        """Whether there is a checkpoint to go on from. Results that lack one are never lost."""
+        if not self.earlier_run() or restart:
+            return False
+        if files.list_files(self.checkpoint):
+            return True
+        if files.list_files(self.model) or self.listing("labels"):
+            self.refuse("results but not their checkpoint")
+        return False
 
     def clear(self) -> None:
-        for name in _MADE_BY_TRAINING:
-            paths = [entry.path for entry in files.list_files(f"{self.root}/{name}").values()]
-            files.concurrently(self.fence.remove, paths, self.root)
+        self.take_over()
+        self.remove_below(*_MADE_BY_TRAINING)
 
 
 class PredictionStore(LabelStore):

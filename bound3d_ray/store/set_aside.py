@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from bound3d_ray.store import files
-from bound3d_ray.store.label_store import KINDS, LabelStore, SceneRecord
+from bound3d_ray.store.label_store import KINDS, LabelStore
+from bound3d_ray.store.records import SceneRecord
 
 FOLDER = "set-aside"
 

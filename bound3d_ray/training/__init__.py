@@ -1,1 +1,1 @@
-"""Augmentation, the position-aware loss, a training step and whole-scene inference."""
+"""All of training: its inputs, loss, loop (worker.py) and rounds, and whole-scene inference."""

@@ -5,6 +5,8 @@ import os
 import torch
 from torch import Tensor, nn
 
+from bound3d_ray.config.execution import WorkerSettings
+from bound3d_ray.errors import UsageError
 from bound3d_ray.models.backbones import Points, backbone_of
 from bound3d_ray.models.minkunet import ENGINES
 from bound3d_ray.models.settings import ModelSettings
@@ -51,3 +53,10 @@ class Network(nn.Module):
 
 def check_engine(settings: ModelSettings) -> None:
     ENGINES[settings.engine]()
+
+
+def local_device(settings: WorkerSettings) -> str:
+    available = settings.device != "cpu" and torch.cuda.is_available()
+    if settings.device == "cuda" and not available:
+        raise UsageError("workers.device=cuda, but PyTorch sees no GPU")
+    return "cuda" if available else "cpu"

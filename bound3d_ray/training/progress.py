@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from bound3d_ray.config.loading import WorkerSettings
+from bound3d_ray.config.execution import WorkerSettings
 from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.store.files import list_files
 from bound3d_ray.store.label_store import LabelStore

@@ -1,4 +1,4 @@
-"""One scene of a run: from its stored labels, through the rounds, to the run's own labels."""
+"""One scene of a run: from its stored labels through the rounds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,17 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Ints
-from bound3d_ray.errors import InputError, naming
-from bound3d_ray.formats.label_table import read_whole
-from bound3d_ray.method.boundaries.find import Boundaries
-from bound3d_ray.method.geometry.graph import Graph, build_graph
+from bound3d_ray.errors import InputError
+from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.method.propagation.regions import arrival_rate
 from bound3d_ray.method.propagation.rounds import with_clicks
-from bound3d_ray.pipelines.labelling.jobs import Run
-from bound3d_ray.pipelines.results import Result, write_result
-from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin
-from bound3d_ray.store.label_store import SceneRecord, fingerprint
+from bound3d_ray.scans.stored_scene import StoredScene
+from bound3d_ray.scene import UNLABELLED, Labels, Origin
 from bound3d_ray.training.guided_round import guided_round
 from bound3d_ray.training.inference import probabilities
 from bound3d_ray.training.inputs import Sample, describe
@@ -26,49 +23,28 @@ from bound3d_ray.training.progress import SceneState, Training
 from bound3d_ray.training.sample_table import encode_sample, read_sample
 
 
-class StoredScene(NamedTuple):
-    record: SceneRecord
-    cloud: Cloud
-    labels: Labels
-    graph: Graph
-    boundaries: Boundaries
-
-    def clicks(self) -> tuple[Ints, Ints]:
-        points = np.flatnonzero(self.labels.origin == Origin.CLICK)
-        return points, self.labels.label[points]
-
-
-class Prepared(NamedTuple):
+class FirstRound(NamedTuple):
     state: SceneState
     class_counts: Ints
 
 
-def open_scene(training: Training, name: str, key: str) -> StoredScene:
-    source, path = training.source, training.source.path("labels", name)
-    cloud, labels = read_whole(path, training.classes)
-    stored, record = source.read_boundaries(name, None), source.record(name)
+def open_scene(training: Training, name: str, key: str) -> tuple[StoredScene, PreparedScene]:
+    record = training.source.record(name)
     if not record or record.fingerprint != key:
-        raise InputError(f"{path}: changed after training began")
-    with naming(path):
-        graph = build_graph(*record.axes().upright_cloud(cloud), training.settings.cloud)
-    shape = len(graph.coord), -(-graph.neighbours.shape[1] // 8)
-    if not stored or stored.boundaries.blocked.shape != shape:
-        raise InputError(
-            f"{source.path('boundaries', name)}: missing, damaged, or found with other settings "
-            "than the store's config.yaml; delete it and run `label` again"
-        )
-    return StoredScene(record, cloud, labels, graph, stored.boundaries)
+        raise InputError(f"{training.source.path('labels', name)}: changed after training began")
+    scene = StoredScene(training.source, record, training.classes, training.settings)
+    return scene, scene.prepare(as_labelled=True)
 
 
-def write_first_round(training: Training, name: str, key: str) -> Prepared:
+def write_first_round(training: Training, name: str, key: str) -> FirstRound:
     """Writes round 0: the stored labels on the thinned points."""
-    scene = open_scene(training, name, key)
-    graph, labels = scene.graph, scene.labels
+    scene, (graph, boundaries) = open_scene(training, name, key)
+    labels = scene.labels
     point = np.empty(len(graph.coord) + 1, np.int64)  # the last takes the points passed over
     for points in (np.arange(len(labels.label)), scene.clicks()[0]):
         point[graph.node_of_point[points]] = points
     colour = training.settings.model.colour and scene.cloud.has_colour()
-    surface = describe(graph, scene.boundaries, colour)
+    surface = describe(graph, boundaries, colour)
     columns: tuple[Any, ...] = labels[:-1]
     sample = Sample(surface, *(column[point[:-1]] for column in columns))
     training.store.fence.put(
@@ -77,7 +53,7 @@ def write_first_round(training: Training, name: str, key: str) -> Prepared:
     rate = arrival_rate(sample.label != UNLABELLED, np.isfinite(sample.boundary_distance))
     # Under full supervision nothing was propagated, and nothing is to be.
     state = SceneState(key, colour, [rate], goes_on=bool(scene.record.arrival_rates))
-    return Prepared(state, np.bincount(sample.label + 1, minlength=len(training.classes) + 1)[1:])
+    return FirstRound(state, np.bincount(sample.label + 1, minlength=len(training.classes) + 1)[1:])
 
 
 def relabel_scene(
@@ -88,8 +64,8 @@ def relabel_scene(
     network: Network,
     another_round: Callable[[str, Sequence[float]], bool],
 ) -> SceneState:
-    scene, settings = open_scene(training, name, state.fingerprint), training.settings
-    graph, boundaries = scene.graph, scene.boundaries
+    scene, (graph, boundaries) = open_scene(training, name, state.fingerprint)
+    settings = training.settings
     before = read_sample(training.store.sample(name, state.round), training.classes)
     in_band, clicked = np.isfinite(boundaries.distance), before.origin == Origin.CLICK
     probability = np.empty((len(in_band), len(training.classes)), np.float32)
@@ -97,8 +73,8 @@ def relabel_scene(
     viewing = replace(
         settings.prediction, passes=rules.passes, patch_vote=rules.patch_vote, surface_vote=0
     )
-    for rows, own in probabilities(network, before.surface, boundaries, viewing, ~in_band):
-        probability[rows] = own
+    for rows, of_tile in probabilities(network, before.surface, boundaries, viewing, ~in_band):
+        probability[rows] = of_tile
     propagator = Propagator(graph, boundaries, *scene.clicks(), settings)
     label, confidence = guided_round(propagator, probability, rules)
     label[clicked], confidence[clicked] = before.label[clicked], 1
@@ -117,23 +93,17 @@ def relabel_scene(
     return replace(state, arrival_rates=rates, goes_on=another_round(name, rates), round=number)
 
 
-def export_scene(training: Training, name: str, state: SceneState) -> SceneRecord:
-    """Writes the scene's last round for every input point."""
-    scene = open_scene(training, name, state.fingerprint)
-    labels, graph = scene.labels, scene.graph
-    if state.round:
-        last = read_sample(training.store.sample(name, state.round), training.classes)
-        # The other points of a click's cell take its class, but are no clicks themselves.
-        origin = np.where(last.origin == Origin.CLICK, np.uint8(Origin.RAY), last.origin)
-        propagator = labels._replace(
-            label=graph.at_points(last.label, UNLABELLED),
-            confidence=graph.at_points(last.confidence, 0),
-            origin=graph.at_points(origin, Origin.NONE),
-            round=graph.at_points(last.round, 0),
-        )
-        labels = with_clicks(propagator, *scene.clicks())
-    rates = scene.record.arrival_rates + state.arrival_rates[1:]
-    record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
-    run = Run(training.store, training.settings, training.classes, training.pictures)
-    result = Result(graph, scene.boundaries, labels, run.classes)
-    return write_result(run, record, scene.cloud, result)
+def last_round(training: Training, scene: StoredScene, graph: Graph, state: SceneState) -> Labels:
+    """The labels in use, for every input point."""
+    if not state.round:
+        return scene.labels
+    last = read_sample(training.store.sample(scene.record.scene, state.round), training.classes)
+    # The other points of a click's cell take its class, but are no clicks themselves.
+    origin = np.where(last.origin == Origin.CLICK, np.uint8(Origin.RAY), last.origin)
+    labels = scene.labels._replace(
+        label=graph.at_points(last.label, UNLABELLED),
+        confidence=graph.at_points(last.confidence, 0),
+        origin=graph.at_points(origin, Origin.NONE),
+        round=graph.at_points(last.round, 0),
+    )
+    return with_clicks(labels, *scene.clicks())

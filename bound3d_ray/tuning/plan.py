@@ -67,7 +67,7 @@ def plan_search(
         raise UsageError("data.clicks=all labels every point, which leaves nothing to search")
 
     listed = validation or request.scenes
-    scans = choose_scans(request.scans, listed, config.scans, reader_for(config.cluster))[0]
+    scans = choose_scans(request.scans, listed, config.scans, reader_for(config))[0]
     found = find_truth(absolute(truth), config.scans) if truth else {}
     if truth and not request.classes and not classes_of(found.values()):
         raise UsageError("--truth needs data.classes, to name the indices in the ground truth")

@@ -1,17 +1,18 @@
 """What a search does once, before its first trial."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from bound3d_ray.cli import terminal
-from bound3d_ray.cluster.reading import reader_for
+from bound3d_ray.cluster.observer import Observer
+from bound3d_ray.cluster.on_ray import RayExecutor
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.config.loading import Config
-from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.truth import classes_of
-from bound3d_ray.pipelines.label import run_plan
-from bound3d_ray.pipelines.labelling.jobs import Failure, Run
+from bound3d_ray.pipelines.label import label_planned
 from bound3d_ray.pipelines.labelling.plan import plan_labelling
+from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.tuning.plan import SearchPlan
 from bound3d_ray.tuning.scenes import make_reference
@@ -22,13 +23,14 @@ _MOST_AT_ONCE = 8  # trials; with more, the sampler has too few scores to learn 
 
 
 def prepare(
-    plan: SearchPlan, store: SearchStore, failures: dict[str, str]
+    plan: SearchPlan, store: SearchStore, failures: dict[str, str], observer: Observer
 ) -> tuple[LabelTrials | NetworkTrials, int, dict[str, Any]]:
     """The trials, how many run at once, and what they rest on. Adds the scenes that fail."""
     config = replace(plan.config, pictures=False)
-    cluster, parallel = Cluster(config.cluster), config.search.parallel
+    executor = RayExecutor(config.cluster, observer)
+    cluster, parallel = executor.cluster, config.search.parallel
     if not plan.trains:
-        scoring = _scoring(plan, store, cluster, failures)
+        scoring = _scoring(plan, store, executor, failures)
         trials = LabelTrials(plan, scoring)
         parallel = parallel or max(min(cluster.cpus // len(scoring.jobs), _MOST_AT_ONCE), 1)
         return trials, parallel, {"inputs": _inputs(plan, scoring, [])}
@@ -38,14 +40,12 @@ def prepare(
     check_engine(config.model)
     parallel = 1 if plan.only_predicts() else parallel or 1
     config = _share_of_cluster(config, cluster, parallel)
-    scoring = _scoring(plan, store, cluster, failures)
-    labelling = plan_labelling(plan.request, config, read_many=reader_for(config.cluster))
-    with terminal.scene_progress(len(labelling.jobs), "Labelling") as on_scene:
-        summary = run_plan(labelling, config, on_scene)
+    scoring = _scoring(plan, store, executor, failures)
+    summary = label_planned(labelling := plan_labelling(plan.request, config), config, observer)
     failures |= {name: why for name, why in summary.failures.items() if name not in plan.scenes}
     scenes = sorted({*summary.labelled, *summary.reused} - {*plan.scenes})
     if not scenes:
-        terminal.print_failures(failures)
+        observer.failed(failures)
         raise UsageError("no labelled scene is left to train on, beside those that are scored")
     scoring = replace(
         scoring, run=_with_classes(scoring.run, scoring.run.classes, labelling.run.classes)
@@ -57,7 +57,7 @@ def prepare(
 
 
 def _scoring(
-    plan: SearchPlan, store: SearchStore, cluster: Cluster, failures: dict[str, str]
+    plan: SearchPlan, store: SearchStore, executor: RayExecutor, failures: dict[str, str]
 ) -> Scoring:
     store.write_scene_list(plan.scenes)
     request = replace(plan.request, out=store.work("boundaries"), scenes=store.scene_list)
@@ -68,14 +68,12 @@ def _scoring(
     if plan.truth and not request.classes:
         run = _with_classes(run, classes_of(plan.truth.values()) or [], run.classes)
     outcomes = dict[str, Any](labelling.update.failed if labelling.update else {})
-    with terminal.scene_progress(len(labelling.jobs), "Preparing") as on_scene:
-        for name, outcomes[name] in for_scenes(
-            cluster,
-            labelling.jobs,
-            make_reference,
-            lambda job: (job, run, plan.truth.get(job.scan.name), draws),
-        ):
-            on_scene(name)
+    outcomes |= for_scenes(
+        executor,
+        labelling.jobs,
+        partial(make_reference, run),
+        lambda job: (job, plan.truth.get(job.scan.name), draws),
+    )
     failures |= {name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)}
     jobs = {job.scan.name: job for job in labelling.jobs if job.scan.name not in failures}
     if not jobs:

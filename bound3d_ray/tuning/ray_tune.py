@@ -21,9 +21,8 @@ from ray.tune.execution import tune_controller
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from bound3d_ray.cluster.tasks import attempt
-from bound3d_ray.errors import RunStoppedError
-from bound3d_ray.pipelines.labelling.jobs import Failure
+from bound3d_ray.cluster.process import attempt, become_worker
+from bound3d_ray.errors import Failure, RunStoppedError
 from bound3d_ray.tuning.study import Study
 from bound3d_ray.tuning.trials import Score, Trial
 
@@ -82,6 +81,7 @@ def _tamed() -> Iterator[None]:
 
 class _Stages(tune.Trainable):
     def setup(self, config: dict[str, Any], begin: Begin) -> None:  # type: ignore[override]
+        become_worker()
         self._begin = begin
         self.reset_config(config)
 
@@ -91,7 +91,7 @@ class _Stages(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        outcome = attempt(lambda: self._advance(self._stage))
+        outcome = attempt(self._advance, self._stage)
         self._stage += 1
         if isinstance(outcome, Failure):
             return {"miou": math.nan, "cause": outcome.cause}  # Tune insists on its metric

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from bound3d_ray.cli import terminal
+from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config.loading import Config
-from bound3d_ray.pipelines.run import below_root, data_request
+from bound3d_ray.pipelines.data_section import below_root, data_request
 from bound3d_ray.tuning.plan import SearchPlan, plan_search
 from bound3d_ray.tuning.plot import draw_search
 from bound3d_ray.tuning.preparation import prepare
@@ -15,7 +15,9 @@ from bound3d_ray.tuning.store import SearchStore
 from bound3d_ray.tuning.study import Study
 
 
-def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> bool:
+def tune(
+    config: Config, truth: str | None, out: str | None, restart: bool, observer: Observer = SILENT
+) -> bool:
     """Whether the search came to its end with no scene or trial failed."""
     data, store = config.data, SearchStore(out or f"{config.data.out}/tune")
     request = replace(data_request(data), out=store.work("label"))
@@ -24,41 +26,41 @@ def tune(config: Config, truth: str | None, out: str | None, restart: bool) -> b
     failures: dict[str, str] = {}
     if restart:
         store.discard()
-    store.check_same(plan.identity())
+    store.check_comparable(plan.identity())
     store.take_over()
     if not store.has_trials():
         store.describe_search(config, plan.identity())
     with ray_session(config.cluster):
-        trials, parallel, inputs = prepare(plan, store, failures)
-        terminal.print_failures(failures)
-        store.check_same(identity := plan.identity() | inputs)
+        trials, parallel, inputs = prepare(plan, store, failures, observer)
+        observer.failed(failures)
+        store.check_comparable(identity := plan.identity() | inputs)
         store.describe_search(config, identity)
 
-        study = Study(plan, store, len(trials.stages()), terminal.say)
-        terminal.say(
+        study = Study(plan, store, len(trials.stages()), observer.say)
+        observer.say(
             f"Scoring on {identity['score']} in {len(trials.scoring.jobs)} scene(s): "
             f"{study.remaining()} trial(s) to run, {parallel} at a time"
         )
         if study.remaining():
             run_trials(study, trials.begin, parallel)
-    return _report(plan, store, study) and not failures
+    return _report(plan, store, study, observer) and not failures
 
 
-def _report(plan: SearchPlan, store: SearchStore, study: Study) -> bool:
+def _report(plan: SearchPlan, store: SearchStore, study: Study, observer: Observer) -> bool:
     write_results(store, plan, study.trials)
     states = {trial.state for trial in study.trials}
     if "finished" in states:
         store.write("trials.png", draw_search(plan, study.trials))
     for line in summary_lines(plan, study.trials):
-        terminal.say(line)
+        observer.say(line)
     unfinished = "running" in states or study.remaining() > 0
     if study.exhausted:
-        terminal.say("Note: the space has no other settings left to try")
+        observer.say("Note: the space has no other settings left to try")
     if study.is_hopeless():
-        terminal.say("The search gave up, since no trial could be scored")
+        observer.say("The search gave up, since no trial could be scored")
     elif unfinished:
-        terminal.say("The search was interrupted; the same command resumes it")
-    terminal.say(f"Results: {store.root}")
+        observer.say("The search was interrupted; the same command resumes it")
+    observer.say(f"Results: {store.root}")
     if "finished" in states:
-        terminal.say(f"Use the best settings with: --config {store.root}/best.yaml")
+        observer.say(f"Use the best settings with: --config {store.root}/best.yaml")
     return not unfinished and "failed" not in states

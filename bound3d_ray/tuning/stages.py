@@ -1,20 +1,21 @@
 """The work in a trial's stages, as tasks and training workers across the cluster."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from bound3d_ray.arrays import Ints
+from bound3d_ray.cluster.costs import scan_memory
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
-from bound3d_ray.cluster.reading import reader_for
-from bound3d_ray.cluster.resources import Cluster, scan_memory
+from bound3d_ray.cluster.on_ray import RayExecutor
 from bound3d_ray.config.loading import Config, part_of
-from bound3d_ray.errors import InputError, TrainingError
-from bound3d_ray.pipelines.label import run_plan
-from bound3d_ray.pipelines.labelling.jobs import Failure, Run, SceneJob
+from bound3d_ray.errors import Failure, InputError, TrainingError
+from bound3d_ray.pipelines.label import label_planned
 from bound3d_ray.pipelines.labelling.plan import plan_labelling
+from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
+from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.tuning.plan import LABELLING_KEYS, SearchPlan
@@ -34,13 +35,13 @@ class Scoring:
 
 
 def for_scenes(
-    cluster: Cluster,
+    executor: RayExecutor,
     jobs: Sequence[SceneJob],
     step: Callable[..., Any],
-    arguments: Callable[..., Any],
-) -> Iterator[tuple[str, Any]]:
+    arguments: Callable[[SceneJob], tuple[Any, ...]],
+) -> dict[str, Any]:
     calls = (SceneCall(job.scan.name, scan_memory(job.scan), arguments(job)) for job in jobs)
-    return for_each_scene(cluster, step, calls, len(jobs))
+    return dict(for_each_scene(executor, "Preparing", step, calls, len(jobs)))
 
 
 @dataclass(frozen=True)
@@ -56,21 +57,16 @@ class LabelTrials:
 
     def begin(self, trial: Trial) -> Callable[[int], Score]:
         config, scoring = with_values(self.plan.config, trial.values), self.scoring
-        run, cluster = (
-            replace(scoring.run, settings=part_of(config, Settings)),
-            Cluster(config.cluster),
-        )
+        run = replace(scoring.run, settings=part_of(config, Settings))
+        executor, step = RayExecutor(config.cluster), partial(count_labels, run)
         counts: dict[str, Ints] = {}
 
         def advance(stage: int) -> Score:
             due = scoring.jobs[len(counts) : self.stages()[stage]]
             counted = for_scenes(
-                cluster,
-                due,
-                count_labels,
-                lambda job: (job, run, scoring.references[job.scan.name]),
+                executor, due, step, lambda job: (job, scoring.references[job.scan.name])
             )
-            counts.update(_all_of(dict(counted)))
+            counts.update(_all_of(counted))
             return score_counts(counts.values(), run.classes)
 
         return advance
@@ -103,38 +99,35 @@ class NetworkTrials:
         return advance
 
     def _train(self, trial: Trial, config: Config, share: float) -> str:
-        from bound3d_ray.cluster.train import run_training
-        from bound3d_ray.pipelines.train import plan_training
+        from bound3d_ray.pipelines.train import train_planned
+        from bound3d_ray.pipelines.train_plan import plan_training
 
         labels, run = self.store.work("label"), self.store.trial_work(trial.number, "train")
         if self.plan.only_predicts():
             config, run = self.config, self.store.work("trials/train")
         if self.plan.space.keys() & LABELLING_KEYS:
             labels = self.store.trial_work(trial.number, "label")
-            request = replace(self.plan.request, out=labels)
-            labelling = plan_labelling(request, config, read_many=reader_for(config.cluster))
-            failures = run_plan(labelling, config, _quiet).failures
+            labelling = plan_labelling(replace(self.plan.request, out=labels), config)
+            failures = label_planned(labelling, config).failures
             _none_failed({name: failures[name] for name in self.scenes if name in failures})
         plan = plan_training(labels, run, self.scenes, config)
         plan = replace(plan, training=replace(plan.training, pause=share))
-        summary = run_training(plan, config.cluster, lambda *_: nullcontext(_quiet), _quiet)[0]
-        _none_failed(summary.failures)
+        _none_failed(train_planned(plan, config).failures)
         return run
 
     def _score(self, run: str, out: str, config: Config) -> Score:
-        from bound3d_ray.cluster.predict import run_prediction
-        from bound3d_ray.pipelines.predict import plan_prediction
+        from bound3d_ray.pipelines.predict import PredictRequest, predict
 
         scoring, classes = self.scoring, self.scoring.run.classes
-        plan = plan_prediction(run, self.plan.request.scans, out, self.store.scene_list, config)
-        _none_failed(run_prediction(plan, config, _quiet).failures)
+        request = PredictRequest(run, self.plan.request.scans, out, self.store.scene_list)
+        _none_failed(predict(request, config).failures)
 
-        def arguments(job: SceneJob) -> tuple[str, list[str], Reference]:
-            name = job.scan.name
-            return LabelStore(out).path("labels", name), classes, scoring.references[name]
+        def arguments(job: SceneJob) -> tuple[str, Reference]:
+            return LabelStore(out).path("labels", job.scan.name), scoring.references[job.scan.name]
 
-        counted = for_scenes(Cluster(config.cluster), scoring.jobs, count_prediction, arguments)
-        return score_counts(_all_of(dict(counted)).values(), classes)
+        executor, step = RayExecutor(config.cluster), partial(count_prediction, classes)
+        counted = for_scenes(executor, scoring.jobs, step, arguments)
+        return score_counts(_all_of(counted).values(), classes)
 
 
 def _all_of(outcomes: dict[str, Any]) -> dict[str, Any]:
@@ -146,7 +139,3 @@ def _none_failed(causes: Mapping[str, str]) -> None:
     """A trial that lacks a scene would not compare with the others."""
     if causes:
         raise InputError(f"{min(causes)}: {causes[min(causes)]}")
-
-
-def _quiet(_: str) -> None:
-    """The driver tells of a trial's stages, and their parts would only crowd that out."""

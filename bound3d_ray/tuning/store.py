@@ -6,16 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 from bound3d_ray.config.loading import Config, dump_config
-from bound3d_ray.errors import UsageError
 from bound3d_ray.store import files
-from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.resumable import ResumableStore
 from bound3d_ray.tuning.trials import Score, Trial
 
 _RESULTS = "best.yaml", "trials.csv", "trials.png", "trials"
-_NEW_SEARCH = "choose a new --out, or discard that search with --restart"
 
 
-class SearchStore(LabelStore):
+class SearchStore(ResumableStore):
+    job, inputs = "search", "on other scans, clicks or truth"
     command = "tune"
     _other_files = ("config.yaml", "work", *_RESULTS)
 
@@ -38,20 +37,10 @@ class SearchStore(LabelStore):
     def has_trials(self) -> bool:
         return bool(files.list_files(f"{self.root}/trials"))
 
-    def check_same(self, identity: Mapping[str, Any]) -> None:
+    def check_comparable(self, identity: Mapping[str, Any]) -> None:
         """Refuses to go on with trials that were scored in another way."""
-        earlier, now = self.earlier_run(), json.loads(json.dumps(identity))
-        if not earlier or not self.has_trials():
-            return
-        before = earlier["search"]
-        if changed := [key for key in now if before.get(key, now[key]) != now[key]]:
-            named = ", ".join(
-                "other scans, clicks or truth"
-                if key == "inputs"
-                else f"{key}={before[key]} (not {now[key]})"
-                for key in changed
-            )
-            raise UsageError(f"{self.root}: holds a search with {named}; {_NEW_SEARCH}")
+        if (earlier := self.earlier_run()) and self.has_trials():
+            self.check_same(earlier["search"], json.loads(json.dumps(identity)))
 
     def describe_search(self, config: Config, identity: Mapping[str, Any]) -> None:
         self.open_for_writing([], False, dump_config(config), search=identity)
@@ -59,12 +48,11 @@ class SearchStore(LabelStore):
     def discard(self) -> None:
         """Keeps the boundaries and the starting labels, which vouch for themselves."""
         self.take_over()
-        for name in ("work/trials", *_RESULTS):
-            self._remove(f"{self.root}/{name}")
+        self.remove_below("work/trials", *_RESULTS)
 
     def tidy(self, number: int) -> None:
         """Frees all that an ended trial wrote, but for its training curves."""
-        self._remove(self.work(f"trials/{number:04}"), keep="train/tensorboard/")
+        self.remove_below(f"work/trials/{number:04}", keep="train/tensorboard/")
 
     def write_trial(self, trial: Trial) -> None:
         scores = [score._asdict() for score in trial.scores]
@@ -79,10 +67,5 @@ class SearchStore(LabelStore):
         try:
             stored = json.loads(files.read_bytes(path))
             return Trial(**stored | {"scores": [Score(**own) for own in stored["scores"]]})
-        except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{path}: missing, or not a trial's record; {_NEW_SEARCH}") from error
-
-    def _remove(self, folder: str, keep: str | tuple[()] = ()) -> None:
-        found = files.list_files(folder)
-        paths = [entry.path for name, entry in found.items() if not name.startswith(keep)]
-        files.concurrently(self.fence.remove, paths, self.root)
+        except (ValueError, KeyError, TypeError):
+            self.refuse(f"a search whose {path} is missing or damaged")

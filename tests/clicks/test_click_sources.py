@@ -7,9 +7,10 @@ from hypothesis import given
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import parse_click, read_rows
 from bound3d_ray.formats.ply import encode_cloud
+from bound3d_ray.pipelines.labelling.scene_reading import read_here
 from bound3d_ray.scene import Cloud
 from tests.damage import damaged, damages
-from tests.in_process import plan, read
+from tests.in_process import plan
 from tests.rigs import put
 
 COORD = np.array([[x, y, 0.5] for x in range(4) for y in range(4)], float) + [500_000, 0, 0]
@@ -28,7 +29,7 @@ def placed(tmp_path):
         planned = plan(tmp_path / "scans", source, tmp_path / "out", *overrides, **more)
         for failure in planned.update.failed.values():
             raise InputError(failure.cause)
-        scene = read(*planned.jobs, planned.run)
+        scene = read_here(*planned.jobs, planned.run)
         points, labels, classes = scene.clicks
         return dict(
             zip(points.tolist(), np.array(classes)[labels], strict=True)

@@ -9,17 +9,21 @@ import time
 from functools import partial
 from unittest import mock
 
+import pytest
 import ray
 
 from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
-from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.cluster.on_ray import RayExecutor
+from bound3d_ray.cluster.resources import Cluster, ended_tasks
 from bound3d_ray.cluster.scheduler import run_flows
-from bound3d_ray.config.loading import ClusterSettings
+from bound3d_ray.config.execution import ClusterSettings
 from bound3d_ray.errors import InputError
 from bound3d_ray.settings import RoundSettings
 from tests.commands import label, label_arguments, summary, table
 from tests.watched import run_watched
+
+pytestmark = pytest.mark.services
 
 
 def test_tasks_in_flight_are_bounded_and_a_slow_flow_holds_up_no_other(cluster, tmp_path):
@@ -44,7 +48,7 @@ def test_tasks_in_flight_are_bounded_and_a_slow_flow_holds_up_no_other(cluster, 
         return ray.get(total[0])
 
     ended = []
-    for outcome in run_flows(map(flow, range(6)), lambda: 3):
+    for outcome in run_flows(map(flow, range(6)), lambda: 3, ended_tasks):
         ended.append(outcome)
         if len(ended) == 5:
             gate.touch()
@@ -55,26 +59,26 @@ def test_tasks_in_flight_are_bounded_and_a_slow_flow_holds_up_no_other(cluster, 
 
 def test_the_actor_keeps_rates_and_decides(cluster):
     coordinator = Coordinator(RoundSettings(min_gain=0.1))
-    assert coordinator.another_round("a", [0.2, 0.5])
-    assert not coordinator.another_round("b", [0.2, 0.25])
+    assert coordinator.report("a", [0.2, 0.5])
+    assert not coordinator.report("b", [0.2, 0.25])
     assert coordinator.rates() == {"a": [0.2, 0.5], "b": [0.2, 0.25]}
 
 
-def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(rooms, clean, monkeypatch):
-    @ray.remote(max_retries=0)
-    def dies_after_one(jobs, *rest):
-        from bound3d_ray.cluster import tasks
-
-        tasks.clouds_task._function(jobs[:1], *rest)
-        os._exit(1)
+def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(
+    cluster, rooms, clean, monkeypatch
+):
+    def dies_after_one(step, calls):
+        outcome = step(*calls[0])
+        return os._exit(1) if len(calls) > 1 else [outcome]
 
     shutil.rmtree(rooms / "scans/filmed")
+    (rooms / "clicks/filmed.csv").unlink()
     monkeypatch.setattr("bound3d_ray.cluster.each_scene._LEAST_TASKS_PER_CPU", 0.25)
-    monkeypatch.setattr("bound3d_ray.cluster.tasks.clouds_task", dies_after_one)
+    monkeypatch.setattr("bound3d_ray.cluster.each_scene.run_scenes", dies_after_one)
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
         assert label(rooms).status == 0
-    [_, again] = task.call_args_list
-    assert again.args[3].scan.name == "site/deep"
+    [(job, _)] = task.call_args.args[5]
+    assert (task.call_count, job.scan.name) == (2, "site/deep")
     assert summary(rooms / "out")["labelled"] == ["plain", "site/deep"]
     for scene in ("plain", "site/deep"):
         assert table(rooms / "out", scene) == table(clean, scene)
@@ -89,8 +93,8 @@ def test_scenes_that_share_a_task_keep_their_own_outcomes(cluster, monkeypatch):
     monkeypatch.setattr("bound3d_ray.cluster.each_scene.bundle_size", lambda *_: 4)
     calls = [SceneCall(f"s{number}", 1 << 20, (number,)) for number in range(8)]
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
-        outcomes = dict(for_each_scene(Cluster(ClusterSettings()), step, calls, len(calls)))
-    assert [len(call.args[4]) for call in task.call_args_list] == [4, 4] + [1] * 6
+        outcomes = dict(for_each_scene(RayExecutor(ClusterSettings()), "", step, calls, len(calls)))
+    assert [len(call.args[5]) for call in task.call_args_list] == [4, 4] + [1] * 6
     assert outcomes.pop("s1").cause == "one.ply: truncated"
     assert "crashed" in outcomes.pop("s6").cause
     assert outcomes == {f"s{number}": 10 * number for number in (0, 2, 3, 4, 5, 7)}
@@ -99,7 +103,7 @@ def test_scenes_that_share_a_task_keep_their_own_outcomes(cluster, monkeypatch):
 def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(
     generated, clean, tmp_path
 ):
-    settings = ["--set", "cluster.cpus=1", "--set", "cluster.views_per_task=3"]
+    settings = ["--set", "cluster={executor: ray, cpus: 1}", "--set", "cluster.views_per_task=3"]
     ran = run_watched(label_arguments(generated, *settings, out=tmp_path / "out"), tmp_path)
     assert ran.status == 0
     for scene in ("filmed", "plain", "site/deep"):

@@ -4,31 +4,34 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.commands import label, label_arguments, summary, table
 
+pytestmark = pytest.mark.services
 SHAKY_CARD = """
-import os
+import os, ray
 from bound3d_ray import cli
 from bound3d_ray.cluster import gpu_pool
 from bound3d_ray.cluster import resources
 
 class Shaky(gpu_pool._Solver):
     def __init__(self, *arguments):
-        import ray, torch
-        from bound3d_ray.cluster import gpu_pool
-
         assert ray.get_runtime_context().get_assigned_resources()["GPU"] == 0.5
         super().__init__(*arguments)
-        solve = gpu_pool.solve_scene
+
+    @ray.method(num_returns=2)
+    def solve(self, step, *arguments):
+        import torch
 
         def shaky(scene, *rest):
             if scene.record.scene == "plain":
                 raise torch.OutOfMemoryError
             if scene.record.scene == "site/deep":
                 os._exit(1)
-            return solve(scene, *rest)
+            return step(scene, *rest)
 
-        gpu_pool.solve_scene = shaky
+        return super().solve(shaky, *arguments)
 
 gpu_pool._Solver, gpu_pool.DEVICE = Shaky, "cpu"
 resources.Cluster.uses_gpus = lambda *_, **__: True

@@ -28,7 +28,7 @@ first = os.open(".", os.O_RDONLY)
 with ray_session(ClusterSettings()):
     print("replaced:", not os.path.samestat(os.stat(first), os.stat(".")))
     for _ in range(200):
-        os.stat("bound3d_ray/cluster/train.py")
+        os.stat("bound3d_ray/pipelines/train.py")
         time.sleep(0.01)
 """
 
@@ -124,6 +124,7 @@ def test_a_search_runs_as_a_job(nodes, bucket, s3):
     assert read_bytes(f"{bucket}/out/tune/trials.png").startswith(b"\x89PNG")
 
 
+@pytest.mark.services
 def test_a_job_outlasts_a_node_that_unpacks_its_code_over_it(s3_environment):
     with closing(Nodes()) as nodes:
         nodes.share_temporary_folder()

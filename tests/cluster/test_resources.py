@@ -5,7 +5,7 @@ import ray
 
 from bound3d_ray.cluster import autoscaler, resources
 from bound3d_ray.cluster.resources import Cluster
-from bound3d_ray.config.loading import ClusterSettings, WorkerSettings
+from bound3d_ray.config.execution import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError, UsageError
 
 GB = 1 << 30

@@ -16,8 +16,9 @@ from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats.datasets.scannet_points import read_point_lists
 from bound3d_ray.formats.scans import SceneNames, choose_scans, find_scans, read_scan, scan_axes
 from bound3d_ray.formats.truth import classes_of, read_truth
+from bound3d_ray.pipelines.labelling.scene_reading import read_here
 from tests.damage import damaged, damages
-from tests.in_process import plan, read
+from tests.in_process import plan
 from tests.rigs import put, text
 
 COORD = np.random.default_rng(0).uniform(0, 1, (12, 3)).astype(np.float32)
@@ -92,7 +93,7 @@ def test_an_official_list_of_points_is_the_clicks_of_an_official_split(tmp_path,
     split = put(tmp_path / "scannetv2_train.txt", "scene0100_00\nscene0007_01\n")
     planned = plan(tmp_path, points, tmp_path / "out", scenes=split)
     assert (len(planned.run.classes), len(planned.notes)) == (20, 1)
-    clicks = read(*planned.jobs, planned.run).clicks
+    clicks = read_here(*planned.jobs, planned.run).clicks
     assert clicks.points.tolist() == [0, 3, 9]  # point 10 is unannotated
     assert [clicks.classes[label] for label in clicks.labels] == ["wall", "chair", "otherfurniture"]
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from bound3d_ray.method.backends.cpu.seeds import spaced_apart
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.regions import (
     arrival_rate,
     seed_candidates,
-    spaced_apart,
     trusted,
 )
 from bound3d_ray.settings import RoundSettings

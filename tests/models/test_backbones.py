@@ -16,10 +16,11 @@ from bound3d_ray.models import bagnet, point_sets
 from bound3d_ray.models.backbones import Points, build_backbone
 from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.scene import Origin
-from bound3d_ray.segmenter import Segmenter, StoredModel
+from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.training.augment import make_batch
 from bound3d_ray.training.inputs import Sample, describe, voxelise
 from bound3d_ray.training.sample_table import encode_sample, read_sample
+from bound3d_ray.training.stored_model import StoredModel
 from bound3d_ray.training.trainer import Trainer
 from tests.shapes import sheet
 

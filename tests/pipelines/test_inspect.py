@@ -7,10 +7,11 @@ import pytest
 
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.ply import encode_cloud
+from bound3d_ray.pipelines.labelling.scene_reading import read_here
 from bound3d_ray.scene import Cloud
 from bound3d_ray.synthetic.collection import write_frames
 from tests.commands import bound3d, names, table
-from tests.in_process import label_here, plan, read
+from tests.in_process import label_here, plan
 from tests.rigs import OPENGL, put, stanford, text
 
 TURN = np.array([[0.8, 0.6, 0], [-0.6, 0.8, 0], [0, 0, 1]])
@@ -138,10 +139,10 @@ def test_damaged_boundaries_are_found_again_from_the_views(write, views, cloud, 
     scan, clicks = write(cloud, views[:2])
     label_here(scan, clicks, tmp_path / "out")
     planned = plan(scan, clicks, tmp_path / "out", "seed=1")
-    assert read(*planned.jobs, planned.run).edges == []
+    assert read_here(*planned.jobs, planned.run).edges == []
     with (tmp_path / "out/boundaries/room.npz").open("r+b") as file:
         file.seek(5000), file.write(b"damage")
-    scene = read(*planned.jobs, planned.run)
+    scene = read_here(*planned.jobs, planned.run)
     assert (scene.boundaries, [view.colour.size for view in scene.edges]) == (None, [0, 0])
 
 

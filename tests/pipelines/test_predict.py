@@ -7,16 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import ray
 
-from bound3d_ray.config.loading import load_config
+from bound3d_ray.cluster.session import ray_session
+from bound3d_ray.config.execution import ClusterSettings
 from bound3d_ray.formats.ply import encode_cloud
-from bound3d_ray.pipelines import predict as prediction
 from bound3d_ray.scene import Cloud
-from bound3d_ray.segmenter import Segmenter, StoredModel
+from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.store import tensor_files
 from bound3d_ray.synthetic.collection import write_frames
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room
+from bound3d_ray.training.stored_model import StoredModel
 from tests.commands import bound3d, names, summary, table
 
 
@@ -103,14 +105,27 @@ def test_bad_scans_fail_alone_and_a_rerun_reuses_the_rest(run, scans, unseen, ro
     assert summary(out)["labelled"] == ["bare", "frames", "new", "white"]
 
 
-def test_a_worker_loads_the_model_once(run, scans, tmp_path, monkeypatch):
+def test_a_worker_loads_the_model_once_and_labels_as_this_process_does(run, scans, tmp_path):
     shutil.copy(scans / "new.ply", scans / "twin.ply")
-    config = load_config(None, [], StoredModel.read(f"{run}/model.safetensors").defaults())
-    plan = prediction.plan_prediction(str(run), str(scans), f"{tmp_path}/out", None, config)
-    reads, read = [], StoredModel.read
-    monkeypatch.setattr(StoredModel, "read", lambda path: reads.append(path) or read(path))
-    records = [prediction.predict_scan(job, plan.run, "cpu") for job in plan.jobs]
-    assert (len(records), len(reads)) == (2, 1)
+    assert bound3d("predict", run, scans, "--out", tmp_path / "here").status == 0
+
+    @ray.remote
+    def loads():
+        from bound3d_ray.pipelines.predict import _load
+
+        return _load.cache_info()[:2]
+
+    with ray_session(ClusterSettings(cpus=1)):
+        assert bound3d("predict", run, scans, "--out", tmp_path / "there").status == 0
+        found_loaded, read = ray.get(loads.remote())
+    assert (found_loaded, read) == (1, 1)
+    assert table(tmp_path / "there", "new") == table(tmp_path / "here", "new")
+
+
+def test_a_pickled_segmenter_predicts_the_same(run, unseen):
+    segmenter = Segmenter.load(run, "prediction.passes=1")
+    copy = pickle.loads(pickle.dumps(segmenter))
+    assert (copy.predict(*unseen[0]).confidence == segmenter.predict(*unseen[0]).confidence).all()
 
 
 class Trap:

@@ -7,7 +7,7 @@ import pytest
 
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import InputError, RunStoppedError
-from bound3d_ray.pipelines.label import run_plan
+from bound3d_ray.pipelines.label import label_planned
 from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore
@@ -120,6 +120,6 @@ def test_a_run_that_is_taken_over_stops_and_the_newer_ones_results_stand(rooms, 
     assert label(rooms).status == 0
     before = contents(rooms / "out")
     with pytest.raises(RunStoppedError, match="a newer run has taken it over"):
-        run_plan(older, config, print)
+        label_planned(older, config)
     assert contents(rooms / "out") == before
     assert table(rooms / "out", "plain") == table(clean, "plain")

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from bound3d_ray.pipelines.train import plan_training, training_config
+from bound3d_ray.config.loading import Choices
+from bound3d_ray.pipelines.train_plan import plan_training, training_config
 from bound3d_ray.store.files import list_files
 from bound3d_ray.training import stream
 from tests.commands import QUICK, bound3d, contents, label, names, summary, table, train
 
+pytestmark = pytest.mark.usefixtures("cluster")
 SCENES = ("filmed", "plain", "site/deep")
 
 
@@ -126,7 +128,9 @@ def test_scenes_come_equally_often_through_a_bounded_cache(
     trained, sparse, tmp_path, monkeypatch, megabytes, most_reads
 ):
     chosen = [f"workers.cache_megabytes={megabytes}", "workers.prefetch=1"]
-    config = training_config(str(sparse), None, [*chosen, "training.crop_points=500"])
+    config = training_config(
+        str(sparse), Choices.read(overrides=[*chosen, "training.crop_points=500"])
+    )
     training = plan_training(str(sparse), str(tmp_path), SCENES, config).training
     paths, reads, read = (
         [f"{trained[0]}/rounds/0/{s}.parquet" for s in SCENES],

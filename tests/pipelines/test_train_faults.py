@@ -6,9 +6,9 @@ import uuid
 import pytest
 import torch
 
-from bound3d_ray.segmenter import StoredModel
 from bound3d_ray.store.files import list_files, read_bytes
 from bound3d_ray.store.run_store import RunStore
+from bound3d_ray.training.stored_model import StoredModel
 from tests.commands import bound3d, train, train_arguments
 from tests.minio import wait_for
 from tests.nodes import ended
@@ -26,7 +26,7 @@ def bucket(s3, sparse):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(bucket):
+def undisturbed(cluster, bucket):
     ran = train(f"{bucket}/labels", f"{bucket}/calm", *TWO)
     assert ran.status == 0, ran.err
     assert "Round 1: 3 of 3 scene(s) relabelled" in ran.out

@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from bound3d_ray.credentials import has_credentials
-from bound3d_ray.errors import RunStoppedError
+from bound3d_ray.errors import RunStoppedError, redacted, refuse_credentials
 from bound3d_ray.store import files, outages, s3
 from tests.commands import bound3d, label_arguments
 from tests.minio import free_port
@@ -50,7 +49,8 @@ def test_credentials_in_a_uri_are_refused_unseen(generated, tmp_path, more):
     ["s3://bucket/a:b@c.ply", "ray://127.0.0.1:10001/me@home", "scans/a?key=1", "abfs://a@b/c"],
 )
 def test_other_paths_are_not_mistaken_for_them(path):
-    assert not has_credentials(path)
+    refuse_credentials(path)
+    assert redacted(path) == path
 
 
 @pytest.mark.parametrize(

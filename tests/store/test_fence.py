@@ -11,7 +11,8 @@ import pytest
 from bound3d_ray.errors import RunStoppedError
 from bound3d_ray.store import files
 from bound3d_ray.store.fence import Fence
-from bound3d_ray.store.label_store import LabelStore, SceneRecord
+from bound3d_ray.store.label_store import LabelStore
+from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.s3 import Buckets
 
 

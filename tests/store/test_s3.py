@@ -5,13 +5,11 @@ import json
 from unittest import mock
 
 import pyarrow.parquet as pq
-import pytest
 
 from bound3d_ray.cluster.resources import Cluster
+from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
 from tests.commands import bound3d, label, table
 from tests.minio import add_copies
-
-pytestmark = pytest.mark.usefixtures("cluster")
 
 
 def summary_in(s3, bucket):
@@ -74,21 +72,21 @@ def test_the_index_hides_no_change_and_may_be_lost(s3, bucket):
     assert "3 labelled" in label(bucket, "--set", "rays.count=8").out
 
 
-def test_the_ways_of_a_large_run_give_the_same_labels(s3, bucket, clean, monkeypatch):
+def test_the_ways_of_a_large_run_give_the_same_labels(cluster, s3, bucket, clean, monkeypatch):
     """Tasks read the clicks, scenes share a task, and several actors grant the rounds."""
     monkeypatch.setattr("bound3d_ray.cluster.reading.FROM_ITEMS", 2)
     monkeypatch.setattr("bound3d_ray.cluster.reading._PART", 5)
     monkeypatch.setattr("bound3d_ray.cluster.each_scene.CPUS_PER_BUNDLED_SCENE", 1)
     monkeypatch.setattr("bound3d_ray.cluster.each_scene._LEAST_TASKS_PER_CPU", 1)
-    monkeypatch.setattr("bound3d_ray.cluster.coordinator._CPUS_PER_ACTOR", 1)
+    monkeypatch.setattr("bound3d_ray.cluster.ledgers._CPUS_PER_ACTOR", 1)
     add_copies(s3, bucket, [f"copy{number}" for number in range(7)])
     s3.pipe_file(f"{bucket}/scans/copy0.ply", b"ply\n")
     s3.pipe_file(f"{bucket}/clicks/copy1.csv", b"")
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
         assert label(bucket).status == 1
-    assert {"read_part", "clouds_task"} <= {
-        c.args[1]._function.__name__ for c in task.call_args_list
-    }
+    bundles = [call.args[5] for call in task.call_args_list if call.kwargs["name"] == "run_scenes"]
+    assert any(isinstance(bundle[0][0], list) for bundle in bundles)
+    assert any(isinstance(bundle[0][0], SceneJob) and len(bundle) > 1 for bundle in bundles)
     said = summary_in(s3, bucket)
     assert (list(said["failures"]), len(said["labelled"])) == (["copy0", "copy1"], 8)
     for scene in said["labelled"]:

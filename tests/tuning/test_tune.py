@@ -145,7 +145,7 @@ def test_a_pointless_search_is_refused_before_any_work(generated, tmp_path, over
     assert list(tmp_path.iterdir()) == [file]
 
 
-def test_a_training_that_falls_behind_stops_and_frees_both_cpus(rooms, tmp_path):
+def test_a_training_that_falls_behind_stops_and_frees_both_cpus(cluster, rooms, tmp_path):
     """The earlier trials are made up, since each start of Ray Train is slow."""
     start = {
         "model": {"voxel": 0.15},

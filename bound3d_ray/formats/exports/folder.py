@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from bound3d_ray.errors import UsageError
+from bound3d_ray.errors import RunStoppedError, UsageError
 from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.parsing import read_json
 from bound3d_ray.store import files
@@ -52,3 +52,9 @@ class ExportFolder:
         files.concurrently(
             lambda file: files.write_bytes(f"{self.root}/{file}", text), lists, self.root
         )
+
+
+def check_reachable(root: str) -> None:
+    """A node with a disk of its own would otherwise keep its part of the export there."""
+    if not files.is_remote(root) and not files.list_files(f"{root}/{_LEDGER}"):
+        raise RunStoppedError(f"{root}: all nodes need it in S3 or in a shared folder")

@@ -6,9 +6,10 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bytes
+from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.render.palette import class_colour
 from bound3d_ray.scene import Cloud, Labels
-from bound3d_ray.store.label_store import SceneRecord
+from bound3d_ray.store.records import SceneRecord
 
 _UNLABELLED_COLOUR = (205, 205, 205)
 
@@ -21,6 +22,7 @@ class LabelledScene(NamedTuple):
     labels: Labels
     classes: list[str]
     by_class: bool  # whether points take their class's colour rather than the scan's
+    prepare: Callable[[], PreparedScene]
 
     def colours(self) -> Bytes | None:
         if not self.by_class:

@@ -6,15 +6,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from bound3d_ray.errors import naming
 from bound3d_ray.formats.datasets import scannet
 from bound3d_ray.formats.exports.scene import LabelledScene, Writer
 from bound3d_ray.formats.truth import spelling
-from bound3d_ray.method.boundaries.find import find_boundaries
-from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.method.geometry.normals import find_normals
 from bound3d_ray.scene import UNLABELLED
-from bound3d_ray.settings import Settings
 
 _FARTHEST = 1000  # metres from the origin, within which float32 keeps a tenth of a millimetre
 
@@ -27,13 +23,9 @@ def files(classes: list[str]) -> list[str]:
 
 
 def writers(scene: LabelledScene) -> list[Writer]:
-    (coord, colour), settings = scene.record.axes().upright_cloud(scene.cloud), Settings()
-    with naming(scene.record.scan):
-        graph = build_graph(coord, colour, settings.cloud)
-    boundaries, normal = (
-        find_boundaries(graph, (), settings),
-        find_normals(graph.coord, graph.neighbours)[0],
-    )
+    coord, colour = scene.record.axes().upright_cloud(scene.cloud)
+    graph, boundaries = scene.prepare()
+    normal = find_normals(graph.coord, graph.neighbours)[0]
     facing = (normal * boundaries.normal[boundaries.patch_of]).sum(1, keepdims=True)
     normal, usable = np.where(facing < 0, -normal, normal), graph.node_of_point[:, None] >= 0
     origin = graph.origin.round() * (np.abs(graph.origin).max() > _FARTHEST)

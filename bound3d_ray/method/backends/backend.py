@@ -10,6 +10,7 @@ from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.method.backends.claims import Claims, Sources
 from bound3d_ray.method.backends.cpu.dijkstra import both_ways, dijkstra
 from bound3d_ray.method.backends.cpu.rays import RayCaster, Terrain
+from bound3d_ray.method.backends.cpu.seeds import spaced_apart
 from bound3d_ray.method.geometry.graph import dissent
 from bound3d_ray.method.geometry.neighbours import (
     distance_to_few,
@@ -17,7 +18,6 @@ from bound3d_ray.method.geometry.neighbours import (
     nearest_neighbours,
 )
 from bound3d_ray.method.geometry.normals import find_normals
-from bound3d_ray.method.propagation.regions import spaced_apart
 from bound3d_ray.settings import RaySettings
 
 

@@ -1,25 +1,28 @@
 """Decides what a run has to do, from listings and click files. It reads no scan."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from bound3d_ray.clicks.files import Located
+from bound3d_ray.clicks.kinds import DrawnClicks
 from bound3d_ray.clicks.sources import ClickSource
+from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, dump_config, part_of
-from bound3d_ray.formats.name_lists import read_classes
+from bound3d_ray.errors import Failure
+from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import Scan, find_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.pipelines.garbage import seldom_collected
-from bound3d_ray.pipelines.labelling.jobs import DrawnClicks, Failure, Key, Run, SceneJob
+from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
 from bound3d_ray.pipelines.labelling.survey import PackedJobs, survey
+from bound3d_ray.pipelines.plan import Plan, Run
 from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
+from bound3d_ray.scans.keys import Key
 from bound3d_ray.settings import ScanSettings, Settings
-from bound3d_ray.store.files import ReadMany, absolute, bucket_of, concurrently
-from bound3d_ray.store.label_store import LabelStore, SceneRecord, fingerprint
-
-Job = TypeVar("Job")
+from bound3d_ray.store.files import absolute, bucket_of
+from bound3d_ray.store.label_store import LabelStore, fingerprint
 
 
 @dataclass(frozen=True)
@@ -29,43 +32,34 @@ class LabelRequest:
     scans: str
     clicks: str
     out: str
-    classes: str | None = None
-    scenes: str | None = None
+    classes: Listed | None = None
+    scenes: Listed | None = None
     truth: str | None = None
     rerun: Rerun = Rerun()
-
-
-@dataclass
-class Plan(Generic[Job]):
-    run: Run
-    notes: list[str]
-    jobs: Sequence[Job] = ()
-    reused: dict[str, SceneRecord] = field(default_factory=dict)
-    failed: dict[str, Failure] = field(default_factory=dict)
-    stamps: dict[str, str] = field(default_factory=dict)  # for the index of records
-    update: StoreUpdate | None = None
-    clicked: set[str] | None = None  # the classes of the clicks, where no list names them
 
 
 @seldom_collected()
 def plan_labelling(
     request: LabelRequest,
     config: Config,
+    found: Mapping[str, Scan] | None = None,
     truth: Mapping[str, TruthSource] | None = None,
-    read_many: ReadMany = concurrently,
 ) -> Plan[SceneJob]:
-    """`truth` is what lies at `request.truth`, for a caller that has listed it."""
+    """`found` and `truth` are what lies at the request's paths, for a caller that has listed it."""
+    read_many = reader_for(config)
     store, settings, root = (
         LabelStore(request.out),
         part_of(config, Settings),
         absolute(request.scans),
     )
-    selection = Selection.of(root, find_scans(root, config.scans, read_many), request.scenes, store)
+    selection = Selection.of(
+        root, found or find_scans(root, config.scans, read_many), request.scenes, store
+    )
     earlier = store.earlier_run()
     kept = earlier["classes"] if earlier and earlier["classes_listed"] else None
     if request.classes or kept == classes_of(selection.found.values()):
         kept = None  # a data set's own list holds only while the clicks keep to it
-    listed = read_classes(absolute(request.classes)) if request.classes else kept
+    listed = read_classes(request.classes) if request.classes else kept
     if request.truth and truth is None:
         truth = find_truth(absolute(request.truth), config.scans)
     source = ClickSource(selection.names, listed)
@@ -84,13 +78,13 @@ def plan_labelling(
 
     unread = [(scans[name], located[name]) for name in scans if name not in update.reused]
     surveys = read_many(partial(survey, settings_key), unread, request.clicks)
-    surveyed = {scan.name: found for (scan, _), found in zip(unread, surveys, strict=True)}
-    update.fail({name: found for name, found in surveyed.items() if isinstance(found, Failure)})
+    surveyed = {scan.name: clicks for (scan, _), clicks in zip(unread, surveys, strict=True)}
+    update.fail({name: got for name, got in surveyed.items() if isinstance(got, Failure)})
     jobs, clicked, redone = PackedJobs(set(store.listing("boundaries"))), set[str](), []
-    for name, found in surveyed.items():
-        if not isinstance(found, Failure) and not update.reuse(name, found.key):
-            jobs.add(scans[name], found)
-            clicked.update(filter(None, found.labels))
+    for name, clicks in surveyed.items():
+        if not isinstance(clicks, Failure) and not update.reuse(name, clicks.key):
+            jobs.add(scans[name], clicks)
+            clicked.update(filter(None, clicks.labels))
             redone.append(name)
 
     used = sorted(clicked | update.classes(without=redone))

@@ -1,36 +1,50 @@
 """A scene's files as arrays: its cloud, thinned, with its clicks placed on it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.placement import PlacedClicks
-from bound3d_ray.formats.capture import is_upright
+from bound3d_ray.errors import Failure, InputError, naming
 from bound3d_ray.formats.scans import Scan
+from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.edges import EdgeView
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.nodes import Nodes
-from bound3d_ray.pipelines.labelling.jobs import (
-    DrawnClicks,
-    Key,
-    Run,
-    SceneJob,
-    Stopwatch,
-    scan_version,
-)
+from bound3d_ray.method.prepared import PreparedScene, prepare_scene
+from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.pipelines.plan import Run
+from bound3d_ray.scans.keys import Key
 from bound3d_ray.scans.loading import ScanLoader
-from bound3d_ray.scans.views import (
-    EdgeBatch,
-    ViewPlan,
-    boundary_key,
-    choose_views,
-    find_batch_edges,
-    plan_views,
-)
+from bound3d_ray.scans.views import EdgeBatch, Keyframes, ViewBatch, choose_views, find_batch_edges
 from bound3d_ray.scene import Cloud
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import SceneRecord
+from bound3d_ray.store.label_store import LabelStore, StoredBoundaries, fingerprint
+from bound3d_ray.store.records import SceneRecord
+
+
+@dataclass(frozen=True)
+class SceneJob:
+    scan: Scan
+    clicks: GivenClicks | DrawnClicks
+    key: Key
+    has_boundaries: bool  # whether the store holds any for this scene, fresh or not
+
+
+@dataclass(frozen=True)
+class ViewPlan:
+    keyframes: Keyframes
+    boundary_key: str
+    boundaries_stored: bool
+    seconds: dict[str, float]
+
+    def batches(self, size: int) -> list[ViewBatch]:
+        whole = self.keyframes.whole()
+        frames = (
+            [] if self.boundaries_stored or not self.keyframes.shape_boundaries else whole.frames
+        )
+        return [replace(whole, frames=frames[at : at + size]) for at in range(0, len(frames), size)]
 
 
 class ReadScene(NamedTuple):
@@ -44,10 +58,39 @@ class ReadScene(NamedTuple):
     clicks: PlacedClicks
     spreads: bool  # under full supervision, the clicks are all the labels
 
+    def prepare(
+        self, settings: Settings, backend: Backend = CPU, watch: Stopwatch | None = None
+    ) -> PreparedScene:
+        with naming(self.record.scan):
+            return prepare_scene(self.nodes, self.edges, settings, self.boundaries, backend, watch)
+
+    def keep_boundaries(self, store: LabelStore, boundaries: Boundaries) -> None:
+        if not self.boundaries:
+            stored = StoredBoundaries(boundaries, self.cloud if self.is_fused else None)
+            store.write_boundaries(self.record.scene, self.boundary_key, stored)
+
+
+def boundary_key(job: SceneJob, settings: Settings, keyframes: list[str]) -> str:
+    views = (settings.views, keyframes) if keyframes else None
+    return fingerprint(job.scan.identity(), settings.cloud, settings.boundaries, views)
+
+
+def plan_views(job: SceneJob, run: Run) -> ViewPlan:
+    watch = Stopwatch()
+    with watch("read"):
+        keyframes = choose_views(job.scan, run.settings.views, views_in(job.clicks))
+        shaping = keyframes.capture.frames if keyframes.shape_boundaries else []
+        key = boundary_key(job, run.settings, [frame.name for frame in shaping])
+        stored = job.has_boundaries and run.store.has_boundaries(job.scan.name, key)
+    return ViewPlan(keyframes, key, stored, watch.seconds)
+
 
 def read_scene(
-    job: SceneJob, run: Run, views: ViewPlan | None, batches: Sequence[EdgeBatch]
+    job: SceneJob, run: Run, views: ViewPlan | None, *outcomes: EdgeBatch | Failure
 ) -> ReadScene:
+    if failures := [outcome for outcome in outcomes if isinstance(outcome, Failure)]:
+        raise InputError(failures[0].cause)
+    batches = [outcome for outcome in outcomes if isinstance(outcome, EdgeBatch)]
     scan, settings, keyframes = job.scan, run.settings, views.keyframes if views else None
     watch = Stopwatch(views.seconds if views else {}, *(batch.seconds for batch in batches))
     key = views.boundary_key if views else boundary_key(job, settings, [])
@@ -63,7 +106,7 @@ def read_scene(
     loaded = loader.load(stored.fused if stored else None)
     with watch("propagation"):
         clicks, notes = place_on_scan(job.clicks, scan.name, loaded, keyframes, settings)
-    record = keyed(loader.record("", loaded.nodes, loaded.axes, loaded.verdict), scan, job.key)
+    record = job.key.written_into(loader.record(loaded.nodes, loaded.axes, loaded.verdict), scan)
     record = replace(
         record,
         clicks=len(clicks.points),
@@ -78,25 +121,8 @@ def read_scene(
     )
 
 
-def read_here(job: SceneJob, run: Run, views_per_batch: int) -> ReadScene:
+def read_here(job: SceneJob, run: Run) -> ReadScene:
     """With the views' edges found in this process."""
     views = plan_views(job, run) if job.scan.frame_files else None
-    parts = views.batches(views_per_batch) if views else []
-    return read_scene(job, run, views, [find_batch_edges(p, run.settings.views) for p in parts])
-
-
-def cloud_loader(scan: Scan, settings: Settings, watch: Stopwatch) -> ScanLoader:
-    """For the cloud alone. Frames are read only where they are the cloud, or tell its axes."""
-    views, needs_frames = settings.views, not (scan.clouds and is_upright(scan))
-    with watch("read"):
-        keyframes = choose_views(scan, views) if needs_frames else None
-        batches = (
-            [find_batch_edges(keyframes.whole(), views)] if keyframes and keyframes.fuses else []
-        )
-    return ScanLoader(scan, keyframes, batches, settings, watch)
-
-
-def keyed(record: SceneRecord, scan: Scan, key: Key) -> SceneRecord:
-    return replace(
-        record, **key._asdict(), scan_version=scan_version(scan), reading=scan.settings.unusual()
-    )
+    parts = views.batches(run.settings.views.max_keyframes) if views else []
+    return read_scene(job, run, views, *(find_batch_edges(p, run.settings.views) for p in parts))

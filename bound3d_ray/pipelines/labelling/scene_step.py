@@ -1,21 +1,19 @@
-"""A scene from its arrays to its results. Only solving it gains from a GPU."""
+"""A scene from its files to its results, in three parts. Only solving it gains from a GPU."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from bound3d_ray.errors import naming
+from bound3d_ray.cluster.executor import Ledger
+from bound3d_ray.errors import Failure
 from bound3d_ray.method.backends.backend import CPU, Backend
-from bound3d_ray.method.boundaries.find import find_boundaries
-from bound3d_ray.method.geometry.graph import connect
-from bound3d_ray.method.propagation.rounds import clicks_alone, propagate
-from bound3d_ray.pipelines.labelling.jobs import Run, Stopwatch
-from bound3d_ray.pipelines.labelling.scene_reading import ReadScene
+from bound3d_ray.method.propagation.rounds import clicks_alone
+from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.pipelines.labelling.scene_reading import ReadScene, SceneJob, ViewPlan, read_scene
+from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.pipelines.results import Result, write_result
-from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import SceneRecord, StoredBoundaries
-
-AnotherRound = Callable[[Sequence[float]], bool]
+from bound3d_ray.scans.views import EdgeBatch
+from bound3d_ray.store.records import SceneRecord
 
 
 class SolvedScene(NamedTuple):
@@ -23,27 +21,43 @@ class SolvedScene(NamedTuple):
     result: Result
 
 
-def solve_scene(
-    scene: ReadScene, settings: Settings, another_round: AnotherRound, backend: Backend = CPU
-) -> SolvedScene:
+def label_scene(
+    run: Run,
+    job: SceneJob,
+    ledger: Ledger,
+    views: ViewPlan | None = None,
+    *batches: EdgeBatch | Failure,
+) -> SceneRecord | Failure:
+    return finish_scene(run, ledger, read_scene(job, run, views, *batches))
+
+
+def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = CPU) -> SolvedScene:
     watch, (points, classes, names) = Stopwatch(scene.record.seconds), scene.clicks
-    with watch("graph" + backend.suffix), naming(scene.record.scan):
-        graph = connect(scene.nodes, settings.cloud, backend.nearest_neighbours)
-    with watch("boundaries" + backend.suffix):
-        boundaries = scene.boundaries or find_boundaries(graph, scene.edges, settings, backend)
+    prepared = scene.prepare(run.settings, backend, watch)
+    another_round = partial(ledger.report, scene.record.scene)
     with watch("propagation" + backend.suffix):
         if scene.spreads:
-            labels = propagate(graph, boundaries, points, classes, settings, another_round, backend)
+            labels = prepared.label(points, classes, run.settings, another_round, backend)
         else:
-            labels = clicks_alone(graph, boundaries, points, classes)
+            labels = clicks_alone(*prepared, points, classes)
     record = replace(scene.record, arrival_rates=labels.arrival_rates, seconds=watch.seconds)
-    return SolvedScene(record, Result(graph, boundaries, labels, names))
+    return SolvedScene(record, Result(*prepared, labels, names))
 
 
-def write_scene(run: Run, scene: ReadScene, solved: SolvedScene) -> SceneRecord:
-    (record, result), watch = solved, Stopwatch(solved.record.seconds)
-    if not scene.boundaries:
-        with watch("write"):
-            stored = StoredBoundaries(result.boundaries, scene.cloud if scene.is_fused else None)
-            run.store.write_boundaries(record.scene, scene.boundary_key, stored)
+def finish_scene(
+    run: Run,
+    ledger: Ledger,
+    scene: ReadScene | Failure,
+    gpu_problem: str | None = None,
+    solved: SolvedScene | None = None,
+) -> SceneRecord | Failure:
+    """Solves the scene unless a GPU has, and writes it."""
+    if isinstance(scene, Failure):
+        return scene
+    if gpu_problem:
+        scene.record.notes.append(f"finished on a CPU, since {gpu_problem}")
+    record, result = solved or solve_scene(scene, run, ledger)
+    watch = Stopwatch(record.seconds)
+    with watch("write"):
+        scene.keep_boundaries(run.store, result.boundaries)
     return write_result(run, replace(record, seconds=watch.seconds), scene.cloud, result)

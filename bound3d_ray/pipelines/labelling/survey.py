@@ -5,8 +5,11 @@ from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from bound3d_ray.clicks.files import Located, read_clicks
+from bound3d_ray.clicks.kinds import GivenClicks
+from bound3d_ray.errors import Failure
 from bound3d_ray.formats.scans import Scan
-from bound3d_ray.pipelines.labelling.jobs import Failure, GivenClicks, Key, SceneJob
+from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
+from bound3d_ray.scans.keys import Key
 
 
 class ClickSurvey(NamedTuple):

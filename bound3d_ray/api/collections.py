@@ -1,0 +1,159 @@
+"""The commands as functions. They print nothing, and use the caller's Ray session if there is one.
+
+A scene that fails is in the summary's `failures`. What stops a whole command is raised.
+Each function imports its own work, so that clouds in memory need none of those libraries.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, Literal
+
+from bound3d_ray.cluster.observer import SILENT, Observer
+from bound3d_ray.errors import UsageError
+from bound3d_ray.pipelines.summary import Evaluation, Exported, Summary
+
+if TYPE_CHECKING:
+    from bound3d_ray.config.loading import Choices
+
+Location = str | PathLike[str]  # a path or a URI
+Names = Location | Sequence[str]  # a file with one name a line, or the names themselves
+Overrides = Mapping[str, Any] | Sequence[str]  # values by key, or `key=value` as for `--set`
+
+
+def label(
+    scans: Location,
+    clicks: Location | int,
+    out: Location,
+    *,
+    classes: Names | None = None,
+    scenes: Names | None = None,
+    truth: Location | None = None,
+    keep_removed: bool = False,
+    replace: bool = False,
+    config: Location | None = None,
+    settings: Overrides = (),
+    observer: Observer = SILENT,
+) -> Summary:
+    """Spreads clicks into dense labels. With `truth`, the summary has an `evaluation`."""
+    from bound3d_ray.pipelines.label import label
+    from bound3d_ray.pipelines.labelling.plan import LabelRequest
+    from bound3d_ray.pipelines.store_update import Rerun
+
+    choices = _choices(config, settings)
+    request = LabelRequest(
+        fspath(scans),
+        str(clicks) if isinstance(clicks, int) else fspath(clicks),
+        fspath(out),
+        _names(classes),
+        _names(scenes),
+        _path(truth),
+        Rerun(keep_removed, replace, choices.names_in("scans")),
+    )
+    return label(request, choices.over(), observer)
+
+
+def train(
+    labels: Location,
+    out: Location,
+    *,
+    scenes: Names | None = None,
+    workers: int | None = None,
+    restart: bool = False,
+    config: Location | None = None,
+    settings: Overrides = (),
+    observer: Observer = SILENT,
+) -> Summary:
+    """Trains a network on the results of `label`, or resumes the training in `out`."""
+    from bound3d_ray.pipelines.train import train
+    from bound3d_ray.pipelines.train_plan import choose_scenes, training_config
+
+    source, choices = fspath(labels), _choices(config, settings)
+    if workers is not None:
+        choices = type(choices)({**choices.given, "workers.count": (workers, "workers")})
+    chosen = training_config(source, choices)
+    return train(
+        source, fspath(out), choose_scenes(source, _names(scenes)), chosen, observer, restart
+    )
+
+
+def predict(
+    run: Location,
+    scans: Location,
+    out: Location,
+    *,
+    scenes: Names | None = None,
+    keep_removed: bool = False,
+    replace: bool = False,
+    config: Location | None = None,
+    settings: Overrides = (),
+    observer: Observer = SILENT,
+) -> Summary:
+    """Labels scans that have no clicks. `run` holds the results of `train`, or is its model."""
+    from bound3d_ray.pipelines.predict import PredictRequest, predict, prediction_config
+    from bound3d_ray.pipelines.store_update import Rerun
+
+    choices = _choices(config, settings)
+    rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
+    request = PredictRequest(fspath(run), fspath(scans), fspath(out), _names(scenes), rerun)
+    return predict(request, prediction_config(request.run, choices), observer)
+
+
+def evaluate(
+    results: Location,
+    truth: Location | None = None,
+    *,
+    classes: Names | None = None,
+    scenes: Names | None = None,
+    config: Location | None = None,
+    settings: Overrides = (),
+    observer: Observer = SILENT,
+) -> Evaluation:
+    """Scores labels against `truth`, or else against the scans' own labels."""
+    from bound3d_ray.pipelines.evaluate import evaluate
+    from bound3d_ray.scans.remembered import last_reading
+
+    out = fspath(results)
+    chosen = _choices(config, settings).over({"scans": asdict(last_reading(out))})
+    return evaluate(out, _path(truth), _names(classes), _names(scenes), chosen, observer)
+
+
+def export(
+    results: Location,
+    out: Location,
+    format: Literal["ply", "las", "laz", "pointcept", "scannet"] = "ply",
+    *,
+    colour: Literal["class", "scan"] | None = None,
+    scenes: Names | None = None,
+    config: Location | None = None,
+    settings: Overrides = (),
+    observer: Observer = SILENT,
+) -> Exported:
+    """Writes labels in another format. By default, only PLY is coloured by class."""
+    from bound3d_ray.pipelines.export import export
+
+    if colour not in (None, "class", "scan"):
+        raise UsageError(f"colour is 'class' or 'scan', not {colour!r}")
+    by_class = colour == "class" if colour else format == "ply"
+    chosen = _choices(config, settings).over()
+    return export(fspath(results), format, fspath(out), _names(scenes), by_class, chosen, observer)
+
+
+def _choices(config: Location | None, settings: Overrides) -> "Choices":
+    from bound3d_ray.config.loading import Choices
+
+    return Choices.read(
+        _path(config), overrides=[settings] if isinstance(settings, str) else settings
+    )
+
+
+def _path(location: Location | None) -> str | None:
+    return None if location is None else fspath(location)
+
+
+def _names(names: Names | None) -> str | list[str] | None:
+    if names is None or isinstance(names, str | PathLike):
+        return _path(names)
+    if not len(names):
+        raise UsageError("an empty list of classes or scenes; give None for the default")
+    return [str(name) for name in names]

@@ -1,0 +1,52 @@
+"""Whether a job runs in this process or on Ray. It imports Ray only to use it."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import accumulate
+
+from bound3d_ray.cluster.executor import Executor
+from bound3d_ray.cluster.local import LocalExecutor
+from bound3d_ray.cluster.observer import SILENT, Observer
+from bound3d_ray.config.loading import Config
+from bound3d_ray.store.files import is_remote
+
+_SECONDS_TO_REPAY_RAY = 15.0  # of one core's work
+_MOST_THREADS = 4  # more would mostly wait for the interpreter
+
+
+@contextmanager
+def open_executor(
+    config: Config,
+    seconds: Iterable[float],
+    observer: Observer = SILENT,
+    *,
+    threads: int = _MOST_THREADS,
+    paths: Iterable[str] = (),
+) -> Iterator[Executor]:
+    """`seconds` are the scenes' costs. A cluster that may not see the `paths` is left alone."""
+    settings = config.cluster
+    if _wants_ray(config, seconds):
+        from bound3d_ray.cluster.on_ray import RayExecutor
+        from bound3d_ray.cluster.session import ray_session
+
+        with ray_session(settings):
+            executor = RayExecutor(settings, observer)
+            insists = settings.executor == "ray"
+            if insists or all(map(is_remote, paths)) or executor.cluster.sees_local_files():
+                yield executor
+                return
+    threads = min(threads, settings.cpus or os.cpu_count() or 1)
+    with closing(LocalExecutor(threads, observer)) as local:
+        yield local
+
+
+def _wants_ray(config: Config, seconds: Iterable[float]) -> bool:
+    if config.cluster.executor != "auto":
+        return config.cluster.executor == "ray"
+    has_session = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    if has_session or config.cluster.address or os.environ.get("RAY_ADDRESS"):
+        return True
+    is_large = any(total > _SECONDS_TO_REPAY_RAY for total in accumulate(seconds))
+    return is_large or config.workers.device == "cuda"

@@ -1,0 +1,63 @@
+"""Runs steps on threads of this process. The kernels release the interpreter's lock."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+
+from bound3d_ray.cluster.executor import Executor, Ledger, NetworkPlace
+from bound3d_ray.cluster.observer import Observer
+from bound3d_ray.cluster.process import attempt
+from bound3d_ray.cluster.scheduler import Flow, Outcome, Submit, run_flows
+from bound3d_ray.config.execution import WorkerSettings
+from bound3d_ray.errors import UsageError
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
+from bound3d_ray.settings import RoundSettings
+from bound3d_ray.store.fence import Fence
+
+
+class LocalExecutor(Executor):
+    def __init__(self, threads: int, observer: Observer) -> None:
+        self._threads, self._pool, self.observer = threads, ThreadPoolExecutor(threads), observer
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    @property
+    def cpus(self) -> int:
+        return self._threads
+
+    def task(
+        self, step: Callable[..., Any], memory: int, *arguments: Any, **share: float
+    ) -> Submit:
+        values = (value.result() if isinstance(value, Future) else value for value in arguments)
+        return partial(self._pool.submit, attempt, step, *values)
+
+    def outcome(self, reference: Any) -> Any:
+        return reference.result()
+
+    def shared(self, value: object) -> Any:
+        return value
+
+    def run(
+        self, flows: Iterable[Flow[Outcome]], scenes: int, fence: Fence | None
+    ) -> Iterator[Outcome]:
+        return run_flows(flows, lambda: self._threads, _ended)
+
+    def ledger(self, settings: RoundSettings) -> Ledger:
+        return ArrivalLedger(settings)
+
+    def gpu_pool(self, settings: WorkerSettings, scenes: int) -> AbstractContextManager[None]:
+        if settings.device == "cuda":
+            raise UsageError("labelling on a GPU needs Ray; leave out cluster.executor=local")
+        return nullcontext()
+
+    def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
+        from bound3d_ray.training.network import local_device
+
+        return NetworkPlace(local_device(settings), None, {})
+
+
+def _ended(tasks: list[Future[Any]]) -> set[Future[Any]]:
+    return wait(tasks, return_when=FIRST_COMPLETED).done

@@ -1,0 +1,86 @@
+"""Runs steps as Ray tasks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
+from typing import Any
+
+import ray
+from ray import exceptions
+
+from bound3d_ray.cluster.coordinator import Coordinator
+from bound3d_ray.cluster.executor import Executor, Ledger, NetworkPlace
+from bound3d_ray.cluster.gpu_pool import GpuPool
+from bound3d_ray.cluster.observer import SILENT, Observer
+from bound3d_ray.cluster.process import attempt, become_worker, writable
+from bound3d_ray.cluster.resources import Cluster, amounts
+from bound3d_ray.cluster.scheduler import Flow, Lost, Outcome, Submit
+from bound3d_ray.config.execution import ClusterSettings, WorkerSettings
+from bound3d_ray.errors import RunStoppedError
+from bound3d_ray.settings import RoundSettings
+from bound3d_ray.store.fence import Fence
+
+_NODE_ERRORS = exceptions.NodeDiedError, exceptions.LocalRayletDiedError, exceptions.ObjectLostError
+_GPU_SHARE = 0.5  # one worker finds boundaries while the other runs its network
+
+
+class RayExecutor(Executor):
+    def __init__(self, settings: ClusterSettings, observer: Observer = SILENT) -> None:
+        """Needs a `ray_session` around it."""
+        self.cluster, self.observer = Cluster(settings), observer
+
+    @property
+    def cpus(self) -> int:
+        return self.cluster.cpus
+
+    def task(
+        self, step: Callable[..., Any], memory: int, *arguments: Any, **share: float
+    ) -> Submit:
+        return self.cluster.task(_task, memory, step, *arguments, name=step.__name__, **share)
+
+    def outcome(self, reference: Any) -> Any:
+        try:
+            return ray.get(reference)
+        except exceptions.RayError as error:
+            cause = getattr(error, "cause", None) or error
+            if isinstance(cause, RunStoppedError):
+                raise cause from None
+            reason = str(cause).strip().partition("\n")[0]
+            if isinstance(cause, exceptions.RuntimeEnvSetupError):
+                raise RunStoppedError(f"a node cannot run tasks: {cause}") from None
+            if isinstance(cause, exceptions.OutOfMemoryError):
+                reason = "its worker ran out of memory"
+            elif isinstance(cause, exceptions.WorkerCrashedError):
+                reason = "its worker crashed, or was killed for want of memory"
+            return Lost(f"its task did not finish: {reason}", isinstance(cause, _NODE_ERRORS))
+
+    def shared(self, value: object) -> Any:
+        return ray.put(value)
+
+    def run(
+        self, flows: Iterable[Flow[Outcome]], scenes: int, fence: Fence | None
+    ) -> Iterator[Outcome]:
+        return self.cluster.run(flows, scenes, fence)
+
+    def ledger(self, settings: RoundSettings) -> Ledger:
+        return Coordinator(settings)
+
+    def gpu_pool(
+        self, settings: WorkerSettings, scenes: int
+    ) -> AbstractContextManager[GpuPool | None]:
+        if not self.cluster.uses_gpus(settings):
+            return nullcontext()
+        return closing(GpuPool(self.cluster, self.outcome, settings, scenes))
+
+    def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
+        gpus = self.cluster.uses_gpus(settings)
+        widest = max(amounts(self.cluster.hosts(gpus), "CPU"), default=1)
+        threads = max(min(self.cpus // scenes, widest), 1)
+        share = {"num_cpus": threads, "num_gpus": _GPU_SHARE * gpus}
+        return NetworkPlace("cuda" if gpus else "cpu", threads, share)
+
+
+# By default, Ray ends a worker after one task on a GPU. It is `persist` that tries again.
+@ray.remote(max_calls=0, max_retries=0)
+def _task(step: Callable[..., Any], *arguments: object) -> Any:
+    become_worker()
+    return attempt(step, *writable(arguments))

@@ -1,0 +1,69 @@
+"""The tasks of each scene: one for a cloud, and more for frames or for a GPU."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
+
+from bound3d_ray.cluster.costs import SMALL_TASK_BYTES, scan_memory
+from bound3d_ray.cluster.each_scene import SceneCall, bundle_size
+from bound3d_ray.cluster.executor import Executor
+from bound3d_ray.cluster.ledgers import Ledgers
+from bound3d_ray.cluster.scheduler import Flow
+from bound3d_ray.errors import Failure
+from bound3d_ray.pipelines.labelling.scene_reading import SceneJob, plan_views, read_scene
+from bound3d_ray.pipelines.labelling.scene_step import finish_scene, label_scene, solve_scene
+from bound3d_ray.pipelines.plan import Run
+from bound3d_ray.scans.views import find_batch_edges
+from bound3d_ray.store.records import SceneRecord
+
+if TYPE_CHECKING:
+    from bound3d_ray.cluster.gpu_pool import GpuPool
+
+
+class SceneFlows:
+    def __init__(
+        self, executor: Executor, run: Run, gpus: "GpuPool | None", views_per_task: int
+    ) -> None:
+        self.ledgers = Ledgers(executor, run.settings.rounds)
+        self._executor, self._run, self._shared_run = executor, run, executor.shared(run)
+        self._gpus, self._views_per_task = gpus, views_per_task
+
+    def calls(self, jobs: Sequence[SceneJob]) -> Iterator[SceneCall]:
+        for started, job in enumerate(jobs):
+            has_parts = job.scan.frame_files or self._gpus
+            yield SceneCall(
+                job.scan.name,
+                scan_memory(job.scan),
+                (job, self.ledgers.next()),
+                partial(self._in_parts, job, len(jobs) - started) if has_parts else None,
+                partial(self._stored_record, job),
+            )
+
+    def _in_parts(self, job: SceneJob, scenes_left: int, room: int) -> Flow[SceneRecord | Failure]:
+        executor, run = self._executor, self._shared_run
+        task, small, memory = executor.task, room * SMALL_TASK_BYTES, room * scan_memory(job.scan)
+        views, batches = None, []
+        if job.scan.frame_files:
+            [planned] = yield [task(plan_views, small, job, run)]
+            if isinstance(views := executor.outcome(planned), Failure):
+                return views
+            size = self._views_per_task * bundle_size(executor.cpus, scenes_left)
+            if parts := views.batches(size):
+                settings = self._run.settings.views
+                batches = yield [task(find_batch_edges, small, part, settings) for part in parts]
+        ledger = self.ledgers.next()
+        with self._gpus.worker() if self._gpus else nullcontext() as worker:
+            if self._gpus and worker:
+                [scene] = yield [task(read_scene, memory, job, run, views, *batches)]
+                answer = yield from self._gpus.solve(worker, solve_scene, scene, run, ledger)
+                last = task(finish_scene, memory, run, ledger, scene, *answer)
+            else:
+                last = task(label_scene, memory, run, job, ledger, views, *batches)
+        [ended] = yield [last]
+        return executor.outcome(ended)
+
+    def _stored_record(self, job: SceneJob) -> SceneRecord | None:
+        kinds = ["boundaries"] + ["pictures"] * self._run.pictures
+        record = self._run.store.whole_record(job.scan.name, *kinds)
+        return record if record and record.fingerprint == job.key.fingerprint else None
