@@ -21,7 +21,5 @@ COPY scripts/compile_kernels.py scripts/
 USER 1000
 ENV PYTHONPATH=/opt/bound3d \
     RAY_USAGE_STATS_ENABLED=0 \
-    MALLOC_TRIM_THRESHOLD_=268435456 \
-    MALLOC_MMAP_THRESHOLD_=33554432 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 RUN python scripts/compile_kernels.py

@@ -16,7 +16,6 @@ docker:
   image: rayproject/ray:2.61.0-py311-cpu
   run_options:
     - --ulimit nofile=65536:65536
-    - --env MALLOC_TRIM_THRESHOLD_=268435456 --env MALLOC_MMAP_THRESHOLD_=33554432
 
 # The launch template holds the machine image and the security group. Without the stack, `ray up`
 # therefore stops, rather than make its own group, which opens SSH to the world.

@@ -52,7 +52,7 @@ def as_from_tasks(read, items, near):
 def drive(record):
     """Seconds to plan, seconds to conclude, and the peak in GB."""
     start = time.perf_counter()
-    with mock.patch("bound3d_ray.pipelines.labelling.plan.reader_for", lambda _: as_from_tasks):
+    with mock.patch("bound3d_ray.pipelines.labelling.plan.reader_for", return_value=as_from_tasks):
         plan = plan_labelling(REQUEST, Config())
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:

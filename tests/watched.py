@@ -41,7 +41,7 @@ def run_watched(arguments, folder, kill_when=lambda: False):
     command, listening = [sys.executable, "-m", "bound3d_ray", *arguments], set()
     with (
         open(folder / "printed", "w") as printed,
-        psutil.Popen(command, env=environment, stdout=printed) as run,
+        psutil.Popen(command, env=environment, stdout=printed, stderr=printed) as run,
     ):
         while run.poll() is None:
             with contextlib.suppress(psutil.Error):

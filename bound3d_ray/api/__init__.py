@@ -2,6 +2,11 @@
 
 from bound3d_ray.api.clouds import LabelledCloud, PreparedCloud
 from bound3d_ray.api.collections import evaluate, export, label, predict, train
+from bound3d_ray.cluster.observer import Observer
+from bound3d_ray.errors import InputError, RunStoppedError, UsageError
+from bound3d_ray.pipelines.summary import Evaluation, Exported, Summary
+from bound3d_ray.scene import UNLABELLED, Pinhole, View
+from bound3d_ray.settings import Settings
 
 __all__ = [
     "UNLABELLED",

@@ -3,8 +3,10 @@
 import importlib
 import logging
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import ray
@@ -12,7 +14,7 @@ from ray._private import node, ray_constants, services
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bound3d_ray.config.execution import ClusterSettings
-from bound3d_ray.errors import UsageError
+from bound3d_ray.errors import RunStoppedError, UsageError
 
 _EMBEDDED_ENVIRONMENT = {
     ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback, and no address probe via 8.8.8.8
@@ -34,7 +36,11 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
             raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from error
         _await_neighbours(folder)
     else:
-        _start_embedded(settings.cpus)
+        try:
+            _start_embedded(settings.cpus)
+        except Exception as error:  # Ray raises many types, and its bare `Exception`
+            ray.shutdown()
+            raise RunStoppedError(f"Ray did not start: {' '.join(str(error).split())}") from error
     try:
         yield
     finally:
@@ -62,6 +68,9 @@ def _await_neighbours(folder: str) -> None:
 
 
 def _start_embedded(cpus: int | None) -> None:
+    if not ("RAY_AUTH_TOKEN_PATH" in os.environ or Path("~/.ray/auth_token").expanduser().exists()):
+        # Or Ray writes one to the home folder, and says so on the terminal.
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
     # Even with the dashboard and usage reports off, Ray's API server asks the clouds' metadata
     # addresses where it runs. No option stops it, and tasks and actors do not need that server.
     with (
@@ -76,7 +85,7 @@ def _start_embedded(cpus: int | None) -> None:
             "local",
             num_cpus=cpus,
             include_dashboard=False,
-            logging_level=logging.ERROR,
+            logging_level=logging.CRITICAL,  # it logs the tracebacks of tries that it repeats
             log_to_driver=False,
             # Without a dashboard, nobody reads these.
             _system_config={

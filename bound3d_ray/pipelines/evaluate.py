@@ -64,8 +64,7 @@ def evaluate(
 
     def find(scene: str) -> TruthSource | Failure:
         if scene in recorded and scene in labels and scene not in records:
-            path = store.path("labels", scene)
-            return Failure(f"{path}: damaged, or changed since it was written; label it again")
+            return Failure(store.damage(scene))
         if truth is None and scene in records:
             return attempt(scan_at, records[scene].scan, reading)
         place = truth if isinstance(truth, str) else store.root

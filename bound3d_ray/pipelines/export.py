@@ -69,12 +69,7 @@ def export(
     lists = {"scannet": [], "pointcept": [f"{name}/{CLASSES}" for name in chosen]}
     folder.claim([*chain.from_iterable(files.values()), *lists.get(kind, [CLASSES])])
     records = store.records(chosen, read_many=reader_for(config))
-    failures = {
-        name: f"{store.path('labels', name)}: damaged, or no record vouches for it; "
-        "label the scene again"
-        for name in chosen
-        if name not in records
-    }
+    failures = {name: store.damage(name) for name in chosen if name not in records}
     shared = _Writing(store, part_of(stored_config(store), Settings), kind, root, classes, by_class)
     calls = (SceneCall(r.scene, points_memory(r.points), (r,)) for r in records.values())
     seconds = (_TIMES_LABELLING * points_seconds(record.points) for record in records.values())

@@ -85,11 +85,7 @@ def plan_training(
     else:
         store.clear()
     store.open_for_writing(classes, listed, dump_config(config), inputs=inputs)
-    incomplete = {
-        name: f"{source.path('labels', name)}: no record vouches for it; run `label` again"
-        for name in names
-        if name not in records
-    }
+    incomplete = {name: source.damage(name) for name in names if name not in records}
     training = Training(source, store, settings, config.workers, classes, listed, config.pictures)
     return TrainingPlan(training, records, incomplete, resumed)
 

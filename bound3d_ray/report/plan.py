@@ -60,7 +60,7 @@ def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
         raise UsageError(f"{store.root}: no results of `label`, `train` or `predict` there")
     truth = find_truth(files.absolute(request.truth), config.scans) if request.truth else {}
     true_classes = truth_classes(request.classes, description, truth.values()) if truth else []
-    records = store.records(tables := store.listing("labels"))
+    tables, recorded, records = store.inventory()
     if truth and not truth.keys() & tables.keys():
         raise UsageError(f"{request.truth}: no ground truth for any scene in {store.root}")
     # A scene that an earlier run left behind may have classes that are no longer listed.
@@ -80,7 +80,9 @@ def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
         [colour_of[class_key(name)] for name in true_classes],
         request.suggestions,
     )
-    plan = ReportPlan(run, records, unfinished=sorted(tables.keys() - records.keys()))
+    plan = ReportPlan(run, records, unfinished=sorted(tables.keys() - recorded.keys()))
+    for scene in sorted(tables.keys() & recorded.keys() - records.keys()):
+        plan.failures[scene] = store.damage(scene)
     plan.run_failures = {name: failed.cause for name, failed in read_failures(store).items()}
     _sort_out(plan, tables, truth, _claim(request))
     return plan

@@ -26,7 +26,7 @@ def report(request: ReportRequest, config: Config, observer: Observer = SILENT) 
         else:
             plan.facts[scene] = outcome
     page, estimate, doubtful = write_index(plan)
-    drawn = len(plan.jobs) - len(plan.failures)
+    drawn = sum(job.record.scene in plan.facts for job in plan.jobs)
     failures = plan.run_failures | plan.failures
     observer.say(f"Scenes: {drawn} drawn, {len(plan.facts) - drawn} reused, {len(failures)} failed")
     if estimate:

@@ -69,6 +69,10 @@ class LabelStore:
     def path(self, kind: str, scene: str) -> str:
         return f"{self.root}/{kind}/{scene}{KINDS[kind]}"
 
+    def damage(self, scene: str) -> str:
+        """What to say of a label file that no whole record vouches for."""
+        return f"{self.path('labels', scene)}: damaged, changed or unfinished; label it again"
+
     def listing(self, kind: str) -> dict[str, files.Entry]:
         """The files of one kind, by scene."""
         suffix, found = KINDS[kind], files.list_files(f"{self.root}/{kind}")

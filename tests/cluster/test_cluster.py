@@ -105,9 +105,18 @@ def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(
 ):
     settings = ["--set", "cluster={executor: ray, cpus: 1}", "--set", "cluster.views_per_task=3"]
     ran = run_watched(label_arguments(generated, *settings, out=tmp_path / "out"), tmp_path)
-    assert ran.status == 0
+    assert (ran.status, "token" in ran.out, "Traceback" in ran.out) == (0, False, False)
     for scene in ("filmed", "plain", "site/deep"):
         assert table(tmp_path / "out", scene) == table(clean, scene)
+
+
+def test_a_ray_that_cannot_start_says_why_in_one_line(generated, tmp_path):
+    arguments = label_arguments(generated, "--set", "cluster.executor=ray", out=tmp_path / "out")
+    environment = os.environ | {"RAY_TMPDIR": str(tmp_path / ("too long for a socket" * 6))}
+    command = [sys.executable, "-m", "bound3d_ray", *arguments]
+    ran = subprocess.run(command, env=environment, capture_output=True, text=True)
+    [line] = ran.stderr.splitlines()
+    assert (ran.returncode, line.startswith("Error: Ray did not start")) == (1, True)
 
 
 def test_the_demo_runs_from_any_folder(tmp_path):

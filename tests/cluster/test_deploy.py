@@ -132,6 +132,7 @@ def autoscaled(s3_environment, tmp_path):
         yield nodes.start()
 
 
+@pytest.mark.services
 def test_a_job_grows_the_cluster_from_nothing_and_it_shrinks_again(
     autoscaled, generated, clean, tmp_path
 ):

@@ -92,7 +92,7 @@ def test_an_official_list_of_points_is_the_clicks_of_an_official_split(tmp_path,
     points = put(tmp_path / "points20", saved_like_torch(lists, zipped))
     split = put(tmp_path / "scannetv2_train.txt", "scene0100_00\nscene0007_01\n")
     planned = plan(tmp_path, points, tmp_path / "out", scenes=split)
-    assert (len(planned.run.classes), len(planned.notes)) == (20, 1)
+    assert (len(planned.run.classes), len(planned.update.notes)) == (20, 1)
     clicks = read_here(*planned.jobs, planned.run).clicks
     assert clicks.points.tolist() == [0, 3, 9]  # point 10 is unannotated
     assert [clicks.classes[label] for label in clicks.labels] == ["wall", "chair", "otherfurniture"]

@@ -4,8 +4,6 @@ import pytest
 
 from benchmarks.common import FIGURES, figures, label_set, probe_figures
 
-pytestmark = pytest.mark.usefixtures("cluster")
-
 
 def scores(folder, out, *overrides):
     label_set(folder, out, *overrides)

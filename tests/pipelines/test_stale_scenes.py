@@ -26,7 +26,7 @@ def originals(tmp_path_factory):
 
 
 @pytest.fixture
-def root(cluster, originals, tmp_path):
+def root(originals, tmp_path):
     return shutil.copytree(originals, tmp_path / "rooms")
 
 
@@ -81,7 +81,7 @@ def test_deleted_renamed_and_broken_scans_leave_and_come_back_without_work(root,
     assert {read_bytes(f"{out}/labels/{scene}.parquet") for scene in "abc"} == before
 
 
-def test_scenes_in_a_bucket_leave_and_come_back(cluster, s3, empty_bucket, originals):
+def test_scenes_in_a_bucket_leave_and_come_back(s3, empty_bucket, originals):
     s3.put(f"{originals}/", f"{(root := f'{empty_bucket}/rooms')}/", recursive=True)
     label(root)
     s3.mv(f"{root}/scans/a.ply", f"{root}/a.ply")

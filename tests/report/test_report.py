@@ -31,7 +31,7 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def root(cluster, generated, tmp_path_factory):
+def root(generated, tmp_path_factory):
     """With awkward names and a broken scan, labelled, and reported with ground truth."""
     root = shutil.copytree(generated, tmp_path_factory.mktemp("report") / "rooms")
     for path in root.glob("*/plain*"):
