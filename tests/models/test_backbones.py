@@ -118,8 +118,8 @@ def test_bagnet_never_holds_its_layers_for_all_neighbours_of_a_room(monkeypatch)
 
 @each_small_one
 def test_the_path_of_a_gpu_gives_the_same_logits_and_gradients(name, monkeypatch):
-    torch.manual_seed(0)
-    network, points = build_backbone(name, 4, 3), joined(box(0, 9), box(1))
+    # Large enough that batch norm has more than a few points at the coarsest scale.
+    network, points = build_backbone(name, 4, 3), joined(box(0, 18), box(1))
     points = points._replace(coord=points.coord + 0.8 * torch.rand_like(points.coord) - 0.4)
 
     def run():

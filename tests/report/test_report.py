@@ -174,8 +174,8 @@ def test_damaged_labels_fail_their_scene_alone(root, copy):
     table.write_bytes(bytes(table.stat().st_size))
     ran = bound3d("report", copy, "--truth", root / "truth")
     assert ran.status == 1
-    assert "2 reused, 1 failed" in ran.out
-    assert "filmed.parquet: not a label table" in (copy / "report/index.html").read_text()
+    assert "2 reused, 2 failed" in ran.out  # with the scene that could not be labelled
+    assert "filmed.parquet: damaged" in (copy / "report/index.html").read_text()
 
 
 def test_a_store_without_a_finished_scene_has_a_page(browser, copy):
