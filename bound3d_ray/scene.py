@@ -114,6 +114,7 @@ class Origin(IntEnum):
     RAY = 2
     FILL = 3
     NETWORK = 4
+    COLLECTION = 5  # the class model, in a scene without clicks
 
 
 class Labels(NamedTuple):

@@ -116,9 +116,9 @@ class RoundSettings:
     maximum: int = setting(3, "Most rounds for a scene", ge=1, le=100)
     min_gain: float = setting(0.001, "Growth of the arrival rate that earns another round", ge=0)
     boundary_threshold: float = setting(
-        0.86, "Confidence that a label needs in the boundary region", ge=0, le=1
+        0.7, "Confidence that a label needs in the boundary region", ge=0, le=1
     )
-    core_threshold: float = setting(0.88, "Confidence that a label needs in the core", ge=0, le=1)
+    core_threshold: float = setting(0.72, "Confidence that a label needs in the core", ge=0, le=1)
     seed_threshold: float = setting(0.95, "Confidence that a new seed needs", ge=0, le=1)
     seed_spacing: float = setting(0.5, "Least distance between new seeds, in metres", ge=0.05)
 

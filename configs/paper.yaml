@@ -13,3 +13,5 @@ rays:
   stop_short: 0.05
 rounds:
   maximum: 8
+  boundary_threshold: 0.86
+  core_threshold: 0.88

@@ -98,7 +98,7 @@ class Session:
         everyone = [name for _, own in self._clicked.values() for name in own]
         flagged = likelier_classes(traits, everyone, first := len(everyone) - len(points))
         return Advice(
-            scene_purity(live.labels, live.boundaries) if len(points) else None,
+            scene_purity(live.labels) if len(points) else None,
             suggest_clicks(live.graph, live.boundaries, live.labels, _SUGGESTIONS),
             {int(points[at - first]): likelier for at, likelier in flagged.items()},
         )

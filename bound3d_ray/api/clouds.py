@@ -62,7 +62,7 @@ class PreparedCloud:
         if class_list is not None:
             classes = _as_listed(classes, class_list)
         labels, placed, left_out = self._spread(clicks, classes)
-        purity, label = scene_purity(labels, self._prepared.boundaries), labels.label
+        purity, label = scene_purity(labels), labels.label
         if class_list is not None:
             names = [*map(str, class_list)]
             label = np.array([*map(names.index, placed.classes), UNLABELLED], np.int32)[label]

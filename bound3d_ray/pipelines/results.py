@@ -40,7 +40,7 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
         )
         record = run.store.write_labels(record, table, picture)
         # The estimate is calibrated for the confidence of propagation, not of a network.
-        purity = scene_purity(labels, boundaries) if run.store.command == "label" else None
+        purity = scene_purity(labels) if run.store.command == "label" else None
     record = replace(
         record,
         estimated_purity=purity,

@@ -83,7 +83,7 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     traits = click_traits(graph, boundaries, clicks).astype(np.float64).round(3).tolist()
     places, guess, gain = suggest_clicks(graph, boundaries, labels, run.suggestions)
     is_labelled = labels.label != UNLABELLED
-    purity = scene_purity(labels, boundaries) if run.command == "label" else None
+    purity = scene_purity(labels) if run.command == "label" else None
     right = labels.confidence[is_labelled].sum() if purity is None else purity * is_labelled.sum()
     facts = SceneFacts(
         record.scene,

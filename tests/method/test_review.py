@@ -51,7 +51,7 @@ def test_the_estimate_falls_with_the_true_purity(rooms):
         for room in rooms:
             labels = room.label(room.draw(budget), settings)
             given = labels.label >= 0
-            scenes.append((scene_purity(labels, room.boundaries), given.sum()))
+            scenes.append((scene_purity(labels), given.sum()))
             right.append((labels.label == room.truth.segment)[given])
         return pooled(scenes).purity, 100 * np.concatenate(right).mean()
 

@@ -49,9 +49,9 @@ def offer(labels: Ints, costs: Ints, place: int, label: int, cost: int) -> bool:
     return True
 
 
-def shares(claims: Claims, reach: float, odds: Floats | float = 1.0) -> Floats:
+def shares(claims: Claims, reach: float) -> Floats:
     """Each claim's probability, against its rivals and against nobody having clicked the object."""
-    weight = (reach / COST_UNIT / precise(claims.cost)) ** _SHARPNESS * odds
+    weight = (reach / COST_UNIT / precise(claims.cost)) ** _SHARPNESS
     weight *= claims.label != UNLABELLED
     return as_type(weight / (1 + weight @ filled(weight.T, 1, "float64"))[:, None], "float32")
 

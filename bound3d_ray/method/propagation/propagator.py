@@ -7,6 +7,7 @@ from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.backends.claims import Sources, cost_of_confidence, no_claims, shares
 from bound3d_ray.method.backends.cpu.rays import Terrain
 from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.collection.judge import SCENE_ALONE, Knowledge
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.propagation.clicks import click_sources
 from bound3d_ray.method.propagation.fill import SurfaceFill
@@ -27,6 +28,7 @@ class Propagator:
         labels: Ints,
         settings: Settings,
         backend: Backend = CPU,
+        knowledge: Knowledge = SCENE_ALONE,
     ) -> None:
         """Takes NumPy arrays. From then on, all that goes in or out is the backend's."""
         variety = min(len(np.unique(labels)) / _CLASSES_FOR_FULL_REACH, 1)
@@ -49,9 +51,7 @@ class Propagator:
         )
         self._fill = None
         if settings.fill.enabled:
-            self._fill = SurfaceFill(
-                graph, boundaries, clicks, self._reach, settings.fill.likeness, backend
-            )
+            self._fill = SurfaceFill(graph, boundaries, clicks, settings, knowledge, backend)
 
     def new_seeds(self, confidence: Floats, settings: RoundSettings) -> Ints:
         """Confident core nodes, spaced apart from each other and from all earlier seeds."""
@@ -75,7 +75,7 @@ class Propagator:
         return self._fill.advance(self._by_ray)
 
     def candidates(self) -> tuple[Ints, Floats]:
-        """The classes (M, SLOTS) that have reached each node, and their shares."""
+        """The few classes (M, K) that each node may have, and their shares."""
         if self._fill:
             return self._fill.candidates()
         return copied(self._by_ray.label), shares(self._by_ray, self._reach)

@@ -7,6 +7,7 @@ import numpy as np
 from bound3d_ray.arrays import Ints, as_type, filled, library
 from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.collection.judge import SCENE_ALONE, Knowledge
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.geometry.nodes import at_points
 from bound3d_ray.method.propagation.propagator import Propagator
@@ -23,9 +24,10 @@ def propagate(
     settings: Settings,
     another_round: Callable[[Sequence[float]], bool],
     backend: Backend = CPU,
+    knowledge: Knowledge = SCENE_ALONE,
 ) -> Labels:
     """Spreads the classes `labels` from the input's rows `points`, while `another_round` allows."""
-    propagator = Propagator(graph, boundaries, points, labels, settings, backend)
+    propagator = Propagator(graph, boundaries, points, labels, settings, backend, knowledge)
     in_band, seeds, xp = propagator.in_band, propagator.clicks, library(propagator.in_band)
     kept, since = filled(in_band, UNLABELLED, "int32"), filled(in_band, 0, "uint8")
     rates: list[float] = []
