@@ -19,7 +19,7 @@ from unittest import mock
 from benchmarks.common import label_set, print_heading, print_row
 from benchmarks.slow_bucket import etag_of, serve
 from bound3d_ray.config.loading import Config
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.pipelines.plan import conclude
 from bound3d_ray.store.files import list_files
 from bound3d_ray.store.label_store import LabelStore
@@ -53,7 +53,7 @@ def drive(record):
     """Seconds to plan, seconds to conclude, and the peak in GB."""
     start = time.perf_counter()
     with mock.patch("bound3d_ray.pipelines.labelling.plan.reader_for", return_value=as_from_tasks):
-        plan = plan_labelling(REQUEST, Config())
+        plan = LabelPlanner(REQUEST, Config()).plan()
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:
         name, key = job.scan.name, job.fingerprint

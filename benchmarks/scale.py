@@ -26,7 +26,7 @@ from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config.loading import Config
 from bound3d_ray.formats.ply import encode_cloud
 from bound3d_ray.pipelines.label import label_planned
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.scene import Cloud
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore
@@ -119,9 +119,9 @@ def frames(minio, scratch):
             for attempt in range(3):
                 places = f"{ROOT}/{name}", f"{scratch}/clicks/film.csv", f"{ROOT}/{name}{attempt}"
                 before, start = minio.requests(), time.perf_counter()
-                plan = plan_labelling(LabelRequest(*places), Config())
+                plan = LabelPlanner(LabelRequest(*places), Config()).plan()
                 planned = time.perf_counter()
-                label_planned(plan, Config())
+                label_planned(plan, RayExecutor(Config().cluster), Config())
                 times.append((time.perf_counter() - start, planned - start))
             requests, record = (minio.requests() - before).total(), plan.run.store.record("film")
             best, planning = min(times)
@@ -142,7 +142,7 @@ def rates(minio, scratch):
 
     request = LabelRequest(f"{ROOT}/scans/0", f"{ROOT}/clicks/0", f"{ROOT}/rates")
     plans = []
-    planning = a_second(SCENES // 10, lambda: plans.append(plan_labelling(request, Config())))
+    planning = a_second(SCENES // 10, lambda: plans.append(LabelPlanner(request, Config()).plan()))
     print("Scenes planned, with their click files read:", planning)
     plan, record = plans[0], LabelStore(f"{ROOT}/out-0").record("0/0")
     with ray_session(Config().cluster):

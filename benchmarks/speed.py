@@ -28,7 +28,7 @@ from bound3d_ray.method.boundaries.edges import find_edges
 from bound3d_ray.method.boundaries.votes import vote
 from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.pipelines.labelling.scene_step import label_scene
 from bound3d_ray.settings import Settings
 
@@ -70,7 +70,7 @@ def seconds_for(*command: object) -> float:
 def label_in_a_pool(rooms: Path) -> Path:
     out = rooms.with_name("pool")
     request = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", str(out), f"{rooms}/classes.txt")
-    plan = plan_labelling(request, load_config(None))
+    plan = LabelPlanner(request, load_config(None)).plan()
     calls = [(plan.run, job, ArrivalLedger(plan.run.settings.rounds)) for job in plan.jobs]
     one_thread = mock.patch.dict(os.environ, OMP_NUM_THREADS="1")  # as Ray sets it
     with one_thread, get_context("spawn").Pool(CORES, become_worker) as pool:

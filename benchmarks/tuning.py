@@ -13,7 +13,7 @@ from bound3d_ray.config.execution import ClusterSettings
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.formats.truth import find_truth, read_truth
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.pipelines.labelling.scene_reading import read_scene
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.tuning.held_out import GUESSING, draw_stand_ins, labels_at_clicks
@@ -75,7 +75,7 @@ def ranking(data: Path, scratch: Path) -> None:
         request = LabelRequest(
             f"{folder}/scans", clicks or f"{folder}/clicks", str(scratch), *paths
         )
-        plan, truth = plan_labelling(request, start), find_truth(f"{folder}/truth")
+        plan, truth = LabelPlanner(request, start).plan(), find_truth(f"{folder}/truth")
         counts = [_count(job, plan.run, truth[job.scan.name], variants) for job in plan.jobs]
         true, by_stand_ins, left_out = (
             np.array([score_counts(own, plan.run.classes) for own in kind])

@@ -1,5 +1,6 @@
 """The records that readers, the method and the store share. See docs/inputs.md for the axes."""
 
+import unicodedata
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -126,3 +127,8 @@ class Labels(NamedTuple):
     round: Ints  # since which the point has had its label; 0 for clicks and unlabelled points
     boundary_distance: Floats  # metres, infinite in the core
     arrival_rates: list[float]
+
+
+def class_key(name: str) -> str:
+    """What two spellings of one class have in common."""
+    return " ".join(unicodedata.normalize("NFC", name).lower().split())

@@ -12,17 +12,18 @@ def gate(folder, scene):
 
 
 def gated(solve):
-    def solve_at_gate(scene, *more):
+    def solve_at_gate(scene, run, *more):
         name, folder = scene.record.scene, Path(os.environ["GATES"])
+        start = name if run.class_model else f"sample:{name}"
         with open(folder / "started", "a") as log:
-            print(name, os.environ["NODE"], os.getpid(), file=log)
-        while gate(folder, name).exists():
+            print(start, os.environ["NODE"], os.getpid(), file=log)
+        while gate(folder, start).exists():
             time.sleep(0.02)
         if name == "crashing":
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             os.abort()
         if name == "greedy":
             os.kill(os.getpid(), signal.SIGKILL)  # as the kernel does when memory runs out
-        return solve(scene, *more)
+        return solve(scene, run, *more)
 
     return solve_at_gate

@@ -3,14 +3,14 @@
 from bound3d_ray import api
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import InputError
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.store.label_store import LabelStore
 
 
 def plan(scans, clicks, out, *overrides, **more):
     more = {key: str(value) for key, value in more.items()}
     request = LabelRequest(str(scans), str(clicks), str(out), **more)
-    return plan_labelling(request, load_config(None, ["pictures=false", *overrides]))
+    return LabelPlanner(request, load_config(None, ["pictures=false", *overrides])).plan()
 
 
 def label_here(scans, clicks, out, *overrides, **more):

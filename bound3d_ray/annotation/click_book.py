@@ -15,17 +15,16 @@ from bound3d_ray.clicks.files import (
     read_clicks,
     replacement_line,
 )
-from bound3d_ray.clicks.kinds import GivenClicks
+from bound3d_ray.clicks.kinds import GivenClicks, NoClicks
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.click_sheet import Sheet
 from bound3d_ray.formats.click_table import Click, Row
-from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.scans import Scan, SceneNames
+from bound3d_ray.scene import class_key
 from bound3d_ray.store.files import absolute, concurrently, list_files
 
 _UNDO_STEPS = 50
-_NO_FILE = "no such click file"
 
 
 class _Change(NamedTuple):
@@ -36,7 +35,7 @@ class _Change(NamedTuple):
 
 def clicks_in(scene: str, path: str, rows: list[Row], classes: list[str] | None) -> GivenClicks:
     found = read_clicks(TableRows(scene, path, rows, classes))
-    if isinstance(found, Failure):
+    if isinstance(found, Failure | NoClicks):
         raise InputError(found.cause)
     assert isinstance(found, GivenClicks)
     return found
@@ -130,7 +129,7 @@ class ClickBook:
         """The clicks of a scene that has no file of its own."""
         own = self._located.get(scene)
         found = read_clicks(own) if isinstance(own, ClassFiles | Failure) else None
-        if isinstance(found, Failure) and not found.cause.endswith(_NO_FILE):
+        if isinstance(found, Failure):
             raise InputError(found.cause)
         return found if isinstance(found, GivenClicks) else GivenClicks(self.path(scene), [])
 

@@ -8,6 +8,7 @@ from bound3d_ray.clicks.placement import place_clicks
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
+from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.prepared import prepare_scene
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scans.loading import ScanLoader
@@ -16,8 +17,10 @@ from bound3d_ray.settings import Settings
 
 
 class LiveScene:
-    def __init__(self, scan: Scan, clicks: GivenClicks, settings: Settings) -> None:
-        self.name, self._scan, self._settings = scan.name, scan, settings
+    def __init__(
+        self, scan: Scan, clicks: GivenClicks, settings: Settings, model: ClassModel | None = None
+    ) -> None:
+        self.name, self._scan, self._settings, self._model = scan.name, scan, settings, model
         self._load(clicks)
         self.relabel(clicks)
 
@@ -46,7 +49,9 @@ class LiveScene:
         self.placed, left_out = place_clicks(self.graph, located, snap_distance)
         self._usable = [click for click in located if click.line not in left_out]
         self.left_out = len(given.clicks) - len(self._usable)
-        self.labels = self._prepared.label(self.placed.points, self.placed.labels, self._settings)
+        points, labels, names = self.placed
+        unseen = self._model.for_scene(self.name, names) if self._model else None
+        self.labels = self._prepared.label(points, labels, self._settings, model=unseen)
 
     def _located(self, click: Click) -> Click | None:
         """In metres with z up. Lifting a pixel reads its frame, so that is done once."""

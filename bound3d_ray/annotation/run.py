@@ -11,10 +11,12 @@ from bound3d_ray.annotation.session import Session
 from bound3d_ray.annotation.viewer import Viewer
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config, part_of
-from bound3d_ray.formats.name_lists import class_key, read_classes
+from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.formats.truth import classes_of
+from bound3d_ray.scene import class_key
 from bound3d_ray.settings import Settings
+from bound3d_ray.store.class_model_file import StoredClassModel
 from bound3d_ray.store.files import absolute
 
 
@@ -33,15 +35,18 @@ def open_session(request: AnnotateRequest, config: Config, observer: Observer = 
     scans, names = choose_scans(request.scans, request.scenes, config.scans)
     listed = read_classes(request.classes) if request.classes else None
     book = ClickBook(request.clicks, scans, names, listed)
-    reported, usual = {}, classes_of(scans.values()) or []
+    reported, usual, stored = {}, classes_of(scans.values()) or [], None
     if request.labels:
         from bound3d_ray.report.plan import ReportRequest
         from bound3d_ray.report.run import report
 
         plan = report(ReportRequest(request.labels).as_last_made(), config, observer)
         reported, usual = plan.facts, plan.run.classes
+        stored = StoredClassModel.read(plan.run.store)
     classes = listed or usual + sorted(book.clicked_classes() - set(map(class_key, usual)))
-    return Session(scans, book, classes, part_of(config, Settings), reported)
+    return Session(
+        scans, book, classes, part_of(config, Settings), reported, stored.model if stored else None
+    )
 
 
 def annotate(

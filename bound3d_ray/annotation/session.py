@@ -11,13 +11,14 @@ from bound3d_ray.annotation.live_scene import LiveScene
 from bound3d_ray.arrays import Floats
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
-from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.scans import Scan
+from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.review.click_checks import click_traits, likelier_classes
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import Suggestions, suggest_clicks
 from bound3d_ray.report.facts import SceneFacts
 from bound3d_ray.report.tables import ranked_suggestions, traits_of
+from bound3d_ray.scene import class_key
 from bound3d_ray.settings import Settings
 
 _SUGGESTIONS = 5
@@ -37,12 +38,13 @@ class Session:
         classes: list[str],
         settings: Settings,
         reported: Mapping[str, SceneFacts],
+        model: ClassModel | None = None,
     ) -> None:
         """`reported` is what a report found in the collection's last labels, if there is one."""
         self.scenes, self.classes, self.book = list(scans), list(classes), book
         self.scene = self.scenes[0]
         self.live: LiveScene | None = None  # None where the scene cannot be opened
-        self._scans, self._settings = scans, settings
+        self._scans, self._settings, self._model = scans, settings, model
         ranking = ranked_suggestions({n: own for n, own in reported.items() if n in scans})
         self.places, self._ranking = len(ranking), cycle(enumerate(ranking, 1))
         self._clicked: dict[str, tuple[Floats, list[str]]] = {
@@ -52,7 +54,9 @@ class Session:
 
     def open(self, scene: str) -> None:
         self.scene, self.live = scene, None
-        self.live = LiveScene(self._scans[scene], self.book.clicks(scene), self._settings)
+        self.live = LiveScene(
+            self._scans[scene], self.book.clicks(scene), self._settings, self._model
+        )
 
     def class_number(self, name: str) -> int:
         """Its place among the classes, which a new name joins."""

@@ -12,6 +12,7 @@ from bound3d_ray.clicks.placement import PlacedClicks, place_clicks
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.method.boundaries.edges import find_edges
+from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.prepared import prepare_cloud
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import suggest_clicks
@@ -40,9 +41,14 @@ class PreparedCloud:
         colour: ArrayLike | None = None,
         views: Iterable[View] = (),
         settings: Settings = _DEFAULTS,
+        model: ClassModel | None = None,
+        scene: str = "",
     ) -> None:
-        """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB, up to 255 or 1."""
-        self._settings = settings
+        """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB, up to 255 or 1.
+
+        `scene` is its name in the `model`'s collection, so that the model does not judge by heart.
+        """
+        self._settings, self._model, self._scene = settings, model, scene
         edges = (
             find_edges(view._replace(colour=as_bytes(view.colour)), settings.views)
             for view in views
@@ -71,6 +77,14 @@ class PreparedCloud:
             listed, label, labels.confidence, labels.arrival_rates, left_out, purity
         )
 
+    def label_without_clicks(self) -> LabelledCloud:
+        """The class model's labels, where it is sure."""
+        if not self._model:
+            raise InputError("a cloud without clicks needs a `model`; see `load_class_model`")
+        labels = self._prepared.label_unclicked(self._model, self._scene, self._settings)
+        classes = list(self._model.classes)
+        return LabelledCloud(classes, labels.label, labels.confidence, [], {}, scene_purity(labels))
+
     def suggest(self, clicks: ArrayLike, classes: Sequence[str | int], count: int = 10) -> Ints:
         """The rows where one more click would help most, best first."""
         labels = self._spread(clicks, classes)[0]
@@ -92,7 +106,8 @@ class PreparedCloud:
         )
         if not len(placed.points):
             raise InputError(f"no usable click: {next(iter(left_out.values()), 'none was given')}")
-        labels = self._prepared.label(placed.points, placed.labels, self._settings)
+        unseen = self._model.for_scene(self._scene, placed.classes) if self._model else None
+        labels = self._prepared.label(placed.points, placed.labels, self._settings, model=unseen)
         return labels, placed, left_out
 
 

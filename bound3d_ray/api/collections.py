@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.errors import UsageError
+from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.pipelines.summary import Evaluation, Exported, Summary
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def label(
     truth: Location | None = None,
     keep_removed: bool = False,
     replace: bool = False,
+    refit: bool = False,
     config: Location | None = None,
     settings: Overrides = (),
     observer: Observer = SILENT,
@@ -49,6 +51,7 @@ def label(
         _names(scenes),
         _path(truth),
         Rerun(keep_removed, replace, choices.names_in("scans")),
+        refit,
     )
     return label(request, choices.over(), observer)
 
@@ -89,7 +92,7 @@ def predict(
     settings: Overrides = (),
     observer: Observer = SILENT,
 ) -> Summary:
-    """Labels scans that have no clicks. `run` holds the results of `train`, or is its model."""
+    """Labels scans that have no clicks. `run` holds the results of `train` or `label`."""
     from bound3d_ray.pipelines.predict import PredictRequest, predict, prediction_config
     from bound3d_ray.pipelines.store_update import Rerun
 
@@ -137,6 +140,14 @@ def export(
     by_class = colour == "class" if colour else format == "ply"
     chosen = _choices(config, settings).over()
     return export(fspath(results), format, fspath(out), _names(scenes), by_class, chosen, observer)
+
+
+def load_class_model(labels: Location) -> ClassModel:
+    """The one that `label` keeps with its results, for a `PreparedCloud`."""
+    from bound3d_ray.store.class_model_file import StoredClassModel
+    from bound3d_ray.store.label_store import LabelStore
+
+    return StoredClassModel.needed(LabelStore(fspath(labels))).model
 
 
 def _choices(config: Location | None, settings: Overrides) -> "Choices":

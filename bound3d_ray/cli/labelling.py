@@ -34,6 +34,7 @@ def label(
     truth: Truth = None,
     keep_removed: KeepRemoved = False,
     replace: Replace = False,
+    refit: Annotated[bool, typer.Option("--refit", help="Fit the class model again.")] = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
@@ -50,6 +51,7 @@ def label(
         truth=truth,
         keep_removed=keep_removed,
         replace=replace,
+        refit=refit,
         config=config,
         settings=overrides or (),
         observer=Terminal(),

@@ -49,7 +49,9 @@ def train(
 
 @app.command()
 def predict(
-    run: Annotated[str, typer.Argument(help="The results of `train`, or its model file.")],
+    run: Annotated[
+        str, typer.Argument(help="The results of `train` or its model file, or of `label`.")
+    ],
     scans: Scans,
     out: Out,
     scenes: Scenes = None,
@@ -93,7 +95,7 @@ def run_all(
 
     choices = Choices.read(file, config, overrides=overrides)
     rerun = Rerun(keep_removed, replace, choices.names_in("scans"))
-    finish(*map(printed, run_all(choices.over(), Terminal(), restart, rerun)))
+    finish(*map(printed, run_all(choices, Terminal(), restart, rerun)))
 
 
 @app.command()

@@ -93,7 +93,7 @@ def annotate(
     scenes: Scenes = None,
     labels: Annotated[
         str | None,
-        typer.Option(help="The results of `label`: for their settings, and to rank all scenes."),
+        typer.Option(help="The results of `label`: for their settings, class model and ranking."),
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The first port to try.")] = 8080,
     browser: Annotated[bool, typer.Option(help="Whether to open the page.")] = True,

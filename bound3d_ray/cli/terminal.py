@@ -76,9 +76,12 @@ def printed(summary: Summary) -> Summary:
         if estimate := summary.estimated_purity:
             line = "Estimated purity: {purity}% (90% interval {low} to {high}) in {scenes} scene(s)"
             screen.print(line.format(**estimate) + "; `bound3d report` shows where to look")
-        rounds = sorted(Counter(map(len, summary.arrival_rates.values())).items())
-        if any(summary.arrival_rates.values()):
+        if rounds := sorted(
+            Counter(map(len, filter(None, summary.arrival_rates.values()))).items()
+        ):
             screen.print("Rounds: " + ", ".join(f"{n} in {count} scene(s)" for n, count in rounds))
+    for line in _collection_lines(summary):
+        screen.print(line)
     if stages := summary.seconds_by_stage:
         screen.print(
             "Time on workers: " + ", ".join(f"{name} {stages[name]:.1f} s" for name in stages)
@@ -102,6 +105,24 @@ def printed(summary: Summary) -> Summary:
     if summary.evaluation:
         print_evaluation(summary.evaluation)
     return summary
+
+
+def _collection_lines(summary: Summary) -> Iterator[str]:
+    if model := summary.class_model:
+        size, why = f"{len(model['scenes'])} scene(s)", model["fitted_because"]
+        yield "Class model: " + (
+            f"fitted on {size}, since {why}" if why else f"kept, from {size}; --refit fits it again"
+        )
+    if unclicked := summary.unclicked:
+        share, estimate = (
+            unclicked["labelled_points"] / unclicked["points"],
+            unclicked["estimated_purity"],
+        )
+        yield (
+            f"Without clicks: {len(unclicked['scenes']):,} scene(s), of whose points the class "
+            f"model labelled {share:.1%}"
+            + (f" at an estimated purity of {estimate['purity']}%" if estimate else "")
+        )
 
 
 def print_evaluation(evaluation: Evaluation) -> None:

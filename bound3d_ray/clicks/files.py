@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
-from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, NoClicks, SceneClicks
 from bound3d_ray.errors import Failure, InputError
 from bound3d_ray.formats.captures.frames import stem_of
 from bound3d_ray.formats.click_table import (
@@ -19,7 +19,7 @@ from bound3d_ray.formats.click_table import (
     parse_rows,
     read_rows,
 )
-from bound3d_ray.formats.name_lists import class_key
+from bound3d_ray.scene import class_key
 from bound3d_ray.store.files import Entry, read_text
 
 
@@ -59,23 +59,29 @@ class ClassFiles:
     is_shared: bool  # whether the folder may hold other files, such as other scenes' clicks
 
 
-Located = OwnFile | SeveralFiles | TableRows | ClassFiles | DrawnClicks | Failure
+Located = OwnFile | SeveralFiles | TableRows | ClassFiles | DrawnClicks | NoClicks | Failure
 
 
-def read_clicks(located: Located) -> GivenClicks | DrawnClicks | Failure:
+def read_clicks(located: Located) -> SceneClicks | Failure:
     try:
         match located:
             case OwnFile(scene, file, classes):
-                return _given(scene, file.path, read_rows(file.path), classes)
+                return read_clicks(TableRows(scene, file.path, read_rows(file.path), classes))
+            case TableRows(scene, path, []):
+                return NoClicks(f"{path}: no clicks for {scene}")
             case TableRows(scene, path, rows, classes):
                 return _given(scene, path, rows, classes)
             case ClassFiles():
-                return _by_class(located)
+                return _by_class(located) or no_file(located.folder, located.scene)
             case SeveralFiles():
                 return _first_of(located)
     except InputError as error:
         return Failure(str(error))
     return located
+
+
+def no_file(folder: str, scene: str) -> NoClicks:
+    return NoClicks(f"{folder}/{scene}.csv: no such click file")
 
 
 def replacement_line(clicks: Iterable[Click]) -> str:
@@ -92,8 +98,8 @@ def other_clicks(found: SeveralFiles) -> dict[str, list[Click]]:
             if isinstance(other, OwnFile):
                 rows = read_rows(path := other.file.path)
                 clicks[path] = _given(other.scene, path, rows, other.classes).clicks if rows else []
-            else:
-                clicks[f"{other.folder}/{other.scene}"] = _by_class(other).clicks
+            elif given := _by_class(other):
+                clicks[f"{other.folder}/{other.scene}"] = given.clicks
     return clicks
 
 
@@ -123,7 +129,7 @@ def _given(scene: str, path: str, rows: list[Row], classes: list[str] | None) ->
     return GivenClicks(path, [_spelt(path, row, spelling) for row in rows])
 
 
-def _by_class(found: ClassFiles) -> GivenClicks:
+def _by_class(found: ClassFiles) -> GivenClicks | None:
     spelling = {class_key(name): name for name in found.classes or ()}
     tables = {}
     for file in found.files:
@@ -135,7 +141,7 @@ def _by_class(found: ClassFiles) -> GivenClicks:
             tables[file.path] = _named_after(file.path, rows)
     # One file, such as picking_list.txt, is seldom named after a class.
     if not any(tables.values()) or (found.is_shared and len(tables) == 1 and not spelling):
-        raise NoClicksError(f"{found.folder}/{found.scene}.csv: no such click file")
+        return None
     rows_of = [(path, row) for path, rows in tables.items() for row in rows]
     clicks = [_spelt(*own, spelling)._replace(line=n) for n, own in enumerate(rows_of)]
     return GivenClicks(found.folder, clicks, [f"{path}, line {row.line}" for path, row in rows_of])

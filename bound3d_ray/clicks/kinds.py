@@ -1,4 +1,4 @@
-"""A scene's clicks before they are placed: given in files, or to be drawn from the truth."""
+"""A scene's clicks before they are placed: given in files, to be drawn from the truth, or none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +25,14 @@ class DrawnClicks:
     classes: list[str]
 
 
-def views_in(clicks: GivenClicks | DrawnClicks | None) -> set[str]:
+@dataclass(frozen=True)
+class NoClicks:
+    cause: str  # of the scene's failure, where no class model can label it
+
+
+SceneClicks = GivenClicks | DrawnClicks | NoClicks
+
+
+def views_in(clicks: SceneClicks | None) -> set[str]:
     given = clicks.clicks if isinstance(clicks, GivenClicks) else []
     return {click.pixel[0] for click in given if click.pixel}

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from bound3d_ray.clicks.budgets import FieldBudget, draw_clicks
-from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, NoClicks, SceneClicks
 from bound3d_ray.clicks.placement import (
     PlacedClicks,
     UnusableClickError,
@@ -34,13 +34,15 @@ _SHIFTED = 1000  # metres; CloudCompare shifts only coordinates that are far lar
 
 
 def place_on_scan(
-    clicks: GivenClicks | DrawnClicks,
+    clicks: SceneClicks,
     scene: str,
     scan: LoadedScan,
     keyframes: Keyframes | None,
     settings: Settings,
 ) -> tuple[PlacedClicks, list[str]]:
     """The usable clicks, and a note on each of the others."""
+    if isinstance(clicks, NoClicks):
+        return number_classes(np.empty(0, np.int64), []), []
     if isinstance(clicks, DrawnClicks):
         return _place_drawn(clicks, scan.nodes, settings.seed, scene), []
     return _place_given(clicks, scan, keyframes, settings.clicks.snap_distance)

@@ -1,20 +1,24 @@
 """Finds each scene's clicks: in a folder, in one table, or by a budget."""
 
+import difflib
 import posixpath
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from bound3d_ray.clicks.budgets import Budget, FieldBudget, ListedBudget, parse_budget
-from bound3d_ray.clicks.files import ClassFiles, Located, OwnFile, SeveralFiles, TableRows
+from bound3d_ray.clicks.files import ClassFiles, Located, OwnFile, SeveralFiles, TableRows, no_file
 from bound3d_ray.clicks.kinds import DrawnClicks
 from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.click_table import Row, read_rows
 from bound3d_ray.formats.datasets.scannet_points import is_point_list, read_point_lists
 from bound3d_ray.formats.scans import Scan, SceneNames
 from bound3d_ray.formats.truth import TruthSource, classes_of
+from bound3d_ray.scene import class_key
 from bound3d_ray.store.files import Entry, absolute, list_files
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", ".asc")  # by preference
+_NOTES = ("readme", "notes", "classes", "scenes", "license")
+_MOST_COMPARISONS = 100_000
 
 
 class ClickSource:
@@ -22,6 +26,7 @@ class ClickSource:
         self._names = names
         self.classes = classes  # those listed; after a budget, perhaps a data set's own
         self.notes: list[str] = []
+        self._strays: dict[str, str] = {}  # where there are clicks, by a name that no scan has
 
     def locate(
         self, source: str, scans: Mapping[str, Scan], truth: Mapping[str, TruthSource] | None
@@ -40,6 +45,31 @@ class ClickSource:
             budgets = {self._names.match(n): ListedBudget("listed", points=own) for n, own in lists}
             return self._from_truth(budgets, scans, truth, source)
         return self._from_table(source, list(scans))
+
+    def misnamed(
+        self, unclicked: Collection[str], stored: Collection[str] = ()
+    ) -> dict[str, Failure]:
+        """For clicks that match no scan, the scene without clicks whose name is nearest.
+
+        Those of a scene that is `stored` without its scan are no riddle.
+        """
+        if not (self._strays and unclicked):
+            return {}
+        known, suspects = SceneNames(stored), list(unclicked)
+        strays = {name: place for name, place in self._strays.items() if not known.match(name)}
+        if len(strays) * len(suspects) > _MOST_COMPARISONS:
+            meant = dict.fromkeys(suspects, min(strays))
+        elif len(strays) >= len(suspects):
+            meant = {scene: _nearest(scene, strays) for scene in suspects}
+        else:
+            meant = {_nearest(name, suspects): name for name in strays}
+        return {
+            scene: Failure(
+                f"{strays[name]}: matches no scan, and {scene} has no clicks; give the two one "
+                "name, or move those clicks away to have the scene labelled without any"
+            )
+            for scene, name in meant.items()
+        }
 
     def _from_truth(
         self,
@@ -79,6 +109,8 @@ class ClickSource:
                 by_class[scene].append(entry)
             else:
                 unmatched.append(entry)
+                if suffix.lower() == ".csv" or class_key(posixpath.basename(stem)) not in _NOTES:
+                    self._strays[stem] = entry.path
         if len(scenes) == 1 and scenes[0] not in own.keys() | by_class.keys():
             beside = [entry for entry in unmatched if posixpath.dirname(entry.path) == folder]
             return {scenes[0]: ClassFiles(scenes[0], folder, beside, self.classes, True)}
@@ -96,7 +128,7 @@ class ClickSource:
                     return SeveralFiles(first, found[1:])
                 case [only]:
                     return only
-            return Failure(f"{folder}/{scene}.csv: no such click file")
+            return no_file(folder, scene)
 
         return {scene: locate(scene) for scene in scenes}
 
@@ -108,7 +140,9 @@ class ClickSource:
             return dict.fromkeys(scenes, Failure(str(error)))
         for row in rows:
             if written := row.cells.get("scene"):
-                by_scene[self._names.match(written)].append(row)
+                by_scene[scene := self._names.match(written)].append(row)
+                if not scene:
+                    self._strays.setdefault(written, f"{path}, line {row.line} ({written!r})")
             elif len(scenes) == 1:
                 by_scene[scenes[0]].append(row)
             else:
@@ -121,3 +155,7 @@ class ClickSource:
                 f"{path}: {len(unmatched)} click(s) match no scan, such as {name!r} on line {line}"
             )
         return {scene: TableRows(scene, path, by_scene[scene], self.classes) for scene in scenes}
+
+
+def _nearest(name: str, others: Iterable[str]) -> str:
+    return difflib.get_close_matches(name, others, 1, 0)[0]

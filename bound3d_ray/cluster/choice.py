@@ -22,7 +22,7 @@ def open_executor(
     seconds: Iterable[float],
     observer: Observer = SILENT,
     *,
-    threads: int = _MOST_THREADS,
+    one_at_a_time: bool = False,
     paths: Iterable[str] = (),
 ) -> Iterator[Executor]:
     """`seconds` are the scenes' costs. A cluster that may not see the `paths` is left alone."""
@@ -37,7 +37,7 @@ def open_executor(
             if insists or all(map(is_remote, paths)) or executor.cluster.sees_local_files():
                 yield executor
                 return
-    threads = min(threads, settings.cpus or os.cpu_count() or 1)
+    threads = 1 if one_at_a_time else min(_MOST_THREADS, settings.cpus or os.cpu_count() or 1)
     with closing(LocalExecutor(threads, observer)) as local:
         yield local
 

@@ -24,6 +24,13 @@ Overrides = Mapping[str, Any] | Sequence[str]  # values by key, or texts such as
 
 
 @dataclass(frozen=True)
+class CollectionSettings:
+    sample: int = setting(
+        32, "Clicked scenes that the class model is fitted on; 0 for no class model", ge=0, le=1000
+    )
+
+
+@dataclass(frozen=True)
 class DataSettings:
     root: str = setting(".", "For `run`: folder or URI that the next six paths start from")
     scans: str = setting("scans", "The scans")
@@ -42,6 +49,7 @@ class Config(LearningSettings):
     __pydantic_config__ = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
     pictures: bool = setting(True, "Whether to save a picture of each scene's labels")
+    collection: CollectionSettings = CollectionSettings()
     scans: ScanSettings = ScanSettings()
     cluster: ClusterSettings = ClusterSettings()
     workers: WorkerSettings = WorkerSettings()

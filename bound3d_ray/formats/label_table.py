@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.errors import InputError, naming
-from bound3d_ray.formats.name_lists import class_key
-from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin
+from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin, class_key
 from bound3d_ray.store.files import read_bytes
 
 ORIGINS = [origin.name.lower() for origin in Origin]

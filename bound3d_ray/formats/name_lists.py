@@ -1,18 +1,13 @@
 """Text files with one name a line: classes and scenes."""
 
-import unicodedata
 from collections import Counter
 
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.parsing import read_json
+from bound3d_ray.scene import class_key
 from bound3d_ray.store.files import absolute, read_text
 
 Listed = str | list[str]  # a file of names, or the names
-
-
-def class_key(name: str) -> str:
-    """What two spellings of one class have in common."""
-    return " ".join(unicodedata.normalize("NFC", name).lower().split())
 
 
 def read_names(path: str) -> list[str]:

@@ -8,10 +8,13 @@ from bound3d_ray.arrays import Ints
 from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.edges import EdgeView
 from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
+from bound3d_ray.method.collection.class_model import ClassModel, SceneModel
+from bound3d_ray.method.collection.judge import Knowledge
 from bound3d_ray.method.geometry.graph import Graph, connect
 from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import clicks_alone, propagate
+from bound3d_ray.method.propagation.unclicked import label_unclicked
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scene import Cloud, Labels
 from bound3d_ray.settings import Settings
@@ -30,12 +33,21 @@ class PreparedScene(NamedTuple):
         settings: Settings,
         another_round: AnotherRound | None = None,
         backend: Backend = CPU,
+        model: SceneModel | None = None,
     ) -> Labels:
         """Without `another_round`, the scene keeps a ledger of its own."""
         if not len(points):
             return clicks_alone(*self, points, labels)
         another_round = another_round or partial(ArrivalLedger(settings.rounds).report, "")
-        return propagate(*self, points, labels, settings, another_round, backend)
+        return propagate(*self, points, labels, settings, another_round, backend, Knowledge(model))
+
+    def label_unclicked(
+        self, model: ClassModel, scene: str, settings: Settings, everywhere: bool = False
+    ) -> Labels:
+        """The labels index the model's classes. `everywhere` keeps the unsure ones too."""
+        # A model that knows one scene alone has no trees that have not seen it.
+        unseen = model.for_scene(scene) or model.for_scene("")
+        return label_unclicked(*self, settings, Knowledge(unseen), everywhere)
 
 
 def prepare_scene(

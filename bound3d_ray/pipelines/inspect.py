@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bound3d_ray.clicks.files import read_clicks
-from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, views_in
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, NoClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.config.loading import Config
@@ -81,7 +81,9 @@ def inspect(
     given = dict(
         zip(located, concurrently(read_clicks, located.values(), clicks or ""), strict=True)
     )
-    usable = {name: own for name, own in given.items() if not isinstance(own, Failure)}
+    usable = {
+        name: own for name, own in given.items() if isinstance(own, GivenClicks | DrawnClicks)
+    }
 
     places = np.linspace(0, len(scans) - 1, min(most, len(scans))).round().astype(int)
     chosen = list(map(list(scans).__getitem__, places))
@@ -96,10 +98,14 @@ def inspect(
         elif name in findings:
             by_class.update(findings[name].clicks)
     failures = {name: own.cause for name, own in given.items() if isinstance(own, Failure)}
+    unclicked = [name for name, own in given.items() if isinstance(own, NoClicks)]
+    failures |= {name: why.cause for name, why in source.misnamed(unclicked).items()}
     failures |= {name: own.problem for name, own in findings.items() if own.problem}
     others = [f"part of no scene: {files}"] if (files := other_files(listing)) else []
     layouts = Counter(map(_layout, scans.values()))
     notes = names.notes + source.notes + others
+    if unclicked:
+        notes.append(f"{len(unclicked):,} scene(s) have no clicks, such as {unclicked[0]}")
     return Findings(dict(layouts), findings, dict(by_class), dict(sorted(failures.items())), notes)
 
 

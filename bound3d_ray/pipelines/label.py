@@ -1,18 +1,19 @@
-"""`label`: plans from listings and click files, labels what has changed, and sums up."""
+"""`label`: plans, fits the class model if it must, labels what has changed, and sums up."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import scan_seconds
-from bound3d_ray.cluster.each_scene import for_each_scene
+from bound3d_ray.cluster.executor import Executor
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.pipelines.evaluate import truth_classes, with_scores
+from bound3d_ray.pipelines.labelling.class_model import ClassModelUpdate
 from bound3d_ray.pipelines.labelling.flows import SceneFlows
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
 from bound3d_ray.pipelines.labelling.scene_step import label_scene
 from bound3d_ray.pipelines.plan import Plan, conclude
@@ -27,26 +28,33 @@ def label(
     observer: Observer = SILENT,
     found: Mapping[str, Scan] | None = None,
     truth: Mapping[str, TruthSource] | None = None,
+    scores: bool = True,
 ) -> Summary:
     """`found` are the scans and `truth` is what to score against, if the caller has listed them."""
     if request.truth and truth is None:
         truth = find_truth(absolute(request.truth), config.scans)
     if request.truth and not request.classes and not classes_of((truth or {}).values()):
         truth_classes(None, LabelStore(request.out).description(), [])  # fails before the work
-    plan = plan_labelling(request, config, found, truth if request.truth else None)
-    summary = label_planned(plan, config, observer)
-    return with_scores(summary, truth or {}, request.classes, config, observer)
+    planner = LabelPlanner(request, config, found, truth if request.truth else None)
+    class_model = ClassModelUpdate(planner, config)
+    with ExitStack() as open_until_the_end:  # so that Ray starts at most once
+
+        def executor_for(scans: Iterable[Scan]) -> Executor:
+            seconds = map(scan_seconds, scans)
+            return open_until_the_end.enter_context(open_executor(config, seconds, observer))
+
+        if class_model.reason:
+            class_model.fit(executor_for(planner.update.scans.values()))
+        if (plan := class_model.plan()).jobs:
+            summary = label_planned(plan, executor_for(job.scan for job in plan.jobs), config)
+        else:
+            summary = conclude(plan, {})
+        if not scores:
+            return summary
+        return with_scores(summary, truth or {}, request.classes, config, observer)
 
 
-def label_planned(plan: Plan[SceneJob], config: Config, observer: Observer = SILENT) -> Summary:
-    run, jobs = plan.run, plan.jobs
-    if not jobs:
-        return conclude(plan, {})
-    with (
-        open_executor(config, (scan_seconds(job.scan) for job in jobs), observer) as executor,
-        executor.gpu_pool(config.workers, len(jobs)) as gpus,
-    ):
-        flows = SceneFlows(executor, run, gpus, config.cluster.views_per_task)
-        step, calls = partial(label_scene, run), flows.calls(jobs)
-        outcomes = for_each_scene(executor, "Labelling", step, calls, len(jobs), run.store.fence)
-        return conclude(plan, dict(outcomes), flows.ledgers.rates())
+def label_planned(plan: Plan[SceneJob], executor: Executor, config: Config) -> Summary:
+    with executor.gpu_pool(config.workers, len(plan.jobs)) as gpus:
+        flows = SceneFlows(executor, plan.run, label_scene, config.cluster.views_per_task, gpus)
+        return conclude(plan, flows.run(plan.jobs, "Labelling"), flows.ledgers.rates())

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Generic, TypeVar
@@ -11,8 +11,9 @@ from bound3d_ray.errors import Failure
 from bound3d_ray.method.review.purity import pooled
 from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.store_update import StoreUpdate
-from bound3d_ray.pipelines.summary import Summary
+from bound3d_ray.pipelines.summary import ClassModelSummary, Summary, UnclickedSummary
 from bound3d_ray.settings import Settings
+from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
 
@@ -27,6 +28,7 @@ class Run:
     settings: Settings
     classes: list[str]
     pictures: bool
+    class_model: ClassModelReference | None = None
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Plan(Generic[Job]):
     stamps: dict[str, str] = field(default_factory=dict)  # for the index of records
     update: StoreUpdate | None = None
     clicked: set[str] | None = None  # the classes of the clicks, where no list names them
+    class_model: ClassModelSummary | None = None
     started: float = field(default_factory=time.perf_counter)
 
 
@@ -93,12 +96,8 @@ def _summarise(
         by_class.update(record.labelled)
     for record in done.values():
         by_stage.update(record.seconds)
-    judged = [
-        (r.estimated_purity, sum(r.labelled.values()))
-        for r in records.values()
-        if r.estimated_purity is not None
-    ]
-    estimate = pooled(judged)
+    is_label = plan.run.store.command == "label"
+    unclicked = [record for record in records.values() if is_label and not record.clicks]
     return Summary(
         labelled=list(done),
         reused=list(plan.reused),
@@ -108,7 +107,9 @@ def _summarise(
         notes=plan.notes + [f"{name}: {note}" for name, r in records.items() for note in r.notes],
         points=sum(record.points for record in records.values()),
         points_by_class=dict(by_class),
-        estimated_purity=estimate._asdict() | {"scenes": len(judged)} if estimate else None,
+        estimated_purity=_estimate(records.values()),
+        class_model=plan.class_model,
+        unclicked=_unclicked(unclicked) if unclicked else None,
         arrival_rates={
             name: arrival_rates.get(name, r.arrival_rates) for name, r in records.items()
         },
@@ -116,4 +117,23 @@ def _summarise(
         seconds=round(time.perf_counter() - plan.started, 2),
         training=training,
         out=plan.run.store.root,
+    )
+
+
+def _estimate(records: Iterable[SceneRecord]) -> dict[str, float] | None:
+    judged = [
+        (record.estimated_purity, sum(record.labelled.values()))
+        for record in records
+        if record.estimated_purity is not None
+    ]
+    estimate = pooled(judged)
+    return estimate._asdict() | {"scenes": len(judged)} if estimate else None
+
+
+def _unclicked(records: list[SceneRecord]) -> UnclickedSummary:
+    return UnclickedSummary(
+        scenes=[record.scene for record in records],
+        points=sum(record.points for record in records),
+        labelled_points=sum(sum(record.labelled.values()) for record in records),
+        estimated_purity=_estimate(records),
     )

@@ -1,11 +1,8 @@
-"""`predict`: a trained network labels every point. A worker keeps it from scan to scan."""
+"""`predict`: a trained network, or a label store's class model, labels every point."""
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-
-import torch
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import scan_memory, scan_seconds
@@ -13,42 +10,29 @@ from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.executor import NetworkPlace
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.reading import reader_for
-from bound3d_ray.config.loading import Choices, Config, dump_config, part_of
-from bound3d_ray.config.training import LearningSettings
-from bound3d_ray.errors import InputError, naming
+from bound3d_ray.config.loading import Choices, Config, dump_config, part_of, stored_config
+from bound3d_ray.errors import naming
 from bound3d_ray.formats.name_lists import Listed
-from bound3d_ray.formats.scans import Scan, find_scans
+from bound3d_ray.formats.scan_record import Scan
+from bound3d_ray.formats.scans import find_scans
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.plan import Plan, Run, conclude
-from bound3d_ray.pipelines.results import Result, write_result
+from bound3d_ray.pipelines.prediction.predictor import ClassModelPredictor, Predictor
+from bound3d_ray.pipelines.results import write_result
 from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
 from bound3d_ray.pipelines.summary import Summary
 from bound3d_ray.scans.keys import Key
 from bound3d_ray.scans.loading import cloud_loader
-from bound3d_ray.segmenter import Segmenter
+from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.run_store import PredictionStore
-from bound3d_ray.training.stored_model import StoredModel, find_model
 
 _NETWORK_BYTES = 1 << 29
-_TIMES_LABELLING = 2  # what a scan costs
-
-
-@dataclass(frozen=True)
-class ModelFile:
-    path: str
-    digest: str
-    settings: LearningSettings
-
-
-@dataclass(frozen=True)
-class ScanJob:
-    scan: Scan
-    model: ModelFile
-    key: Key
+_NETWORK_TIMES_LABELLING = 2  # what a scan costs
+_ONE_CPU = NetworkPlace("cpu", None, {})
 
 
 @dataclass(frozen=True)
@@ -63,6 +47,11 @@ class PredictRequest:
 
 
 def prediction_config(run: str, choices: Choices) -> Config:
+    """The settings that the model was made with lie beneath the user's."""
+    if store := _label_store(run):
+        return choices.over(asdict(part_of(stored_config(store), Settings)))
+    from bound3d_ray.training.stored_model import StoredModel, find_model
+
     return choices.over(StoredModel.read(find_model(run)).defaults())
 
 
@@ -73,70 +62,65 @@ def predict(
     found: Mapping[str, Scan] | None = None,
 ) -> Summary:
     """`found` are the scans, if the caller has listed them."""
-    plan = plan_prediction(request, config, found)
-    run, jobs = plan.run, plan.jobs
-    if not jobs:
+    predictor = _predictor(request.run, config)
+    plan, is_network = _plan(request, predictor, config, found), not predictor.class_model
+    if not (scans := plan.jobs):
         return conclude(plan, {})
-    seconds = (_TIMES_LABELLING * scan_seconds(job.scan) for job in jobs)
-    # In this process, the network's own threads take all the CPUs.
-    with open_executor(config, seconds, observer, threads=1) as executor:
-        place = executor.network_place(config.workers, len(jobs))
-        calls = (SceneCall(j.scan.name, scan_memory(j.scan) + _NETWORK_BYTES, (j,)) for j in jobs)
-        step, fence = partial(predict_scan, run, place), run.store.fence
-        ended = for_each_scene(executor, "Predicting", step, calls, len(jobs), fence, **place.share)
+    seconds = (scan_seconds(scan) * _NETWORK_TIMES_LABELLING**is_network for scan in scans)
+    # In this process, a network's own threads take all the CPUs.
+    with open_executor(config, seconds, observer, one_at_a_time=is_network) as executor:
+        place = executor.network_place(config.workers, len(scans)) if is_network else _ONE_CPU
+        calls = (
+            SceneCall(s.name, scan_memory(s) + _NETWORK_BYTES * is_network, (s,)) for s in scans
+        )
+        step, fence = partial(_predict_scan, plan.run, predictor, place), plan.run.store.fence
+        ended = for_each_scene(
+            executor, "Predicting", step, calls, len(scans), fence, **place.share
+        )
         return conclude(plan, dict(ended))
 
 
+def _label_store(run: str) -> LabelStore | None:
+    store = LabelStore(run)
+    return store if (store.description() or {}).get("command") == store.command else None
+
+
+def _predictor(run: str, config: Config) -> Predictor:
+    if store := _label_store(run):
+        return ClassModelPredictor(store, config)
+    from bound3d_ray.pipelines.prediction.network import NetworkPredictor
+
+    return NetworkPredictor(run, config)
+
+
 @seldom_collected()
-def plan_prediction(
-    request: PredictRequest, config: Config, found: Mapping[str, Scan] | None = None
-) -> Plan[ScanJob]:
-    path, settings = find_model(request.run), part_of(config, LearningSettings)
-    store, read_many = PredictionStore(request.out), reader_for(config)
-    model = StoredModel.read(path)
-    Segmenter(model, settings, "cpu")  # what is wrong with the model is no scene's failure
-    root = absolute(request.scans)
-    found = found or find_scans(root, config.scans, read_many)
-    selection = Selection.of(root, found, request.scenes, store)
-    update = StoreUpdate(
-        store, selection, request.rerun, settings, ["pictures"] * config.pictures, read_many
+def _plan(
+    request: PredictRequest, predictor: Predictor, config: Config, found: Mapping[str, Scan] | None
+) -> Plan[Scan]:
+    store, root, read_many = (
+        PredictionStore(request.out),
+        absolute(request.scans),
+        reader_for(config),
     )
+    found = found or find_scans(root, config.scans, read_many)
+    selection, kinds = (
+        Selection.of(root, found, request.scenes, store),
+        ["pictures"] * config.pictures,
+    )
+    update = StoreUpdate(store, selection, request.rerun, predictor.settings, kinds, read_many)
     config = replace(config, scans=update.reading() or config.scans)
-    store.open_for_writing(model.classes, model.classes_listed, dump_config(config))
-    file = ModelFile(path, _digest(model), settings)
-    shaping = settings.cloud, settings.views, settings.boundaries, settings.model
-    shared = fingerprint(file.digest, model.classes, settings.prediction, *shaping)
-    jobs = [ScanJob(scan, file, Key.of(scan, shared)) for scan in update.scans.values()]
-    jobs = [job for job in jobs if not update.reuse(job.scan.name, job.key)]
+    store.open_for_writing(predictor.classes, predictor.classes_listed, dump_config(config))
+    due = [s for s in update.scans.values() if not update.reuse(s.name, Key.of(s, predictor.key))]
     others = len(update.records.keys() - selection.chosen.keys())
     notes = [f"{others} other scene(s) there keep an earlier run's labels"] * bool(others)
-    return Plan(Run(store, settings, model.classes, config.pictures), notes, jobs, update=update)
+    run = Run(store, predictor.settings, predictor.classes, config.pictures, predictor.class_model)
+    return Plan(run, notes, due, update=update)
 
 
-def _digest(model: StoredModel) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(model.weights):
-        digest.update(model.weights[name].numpy().tobytes())
-    return digest.hexdigest()
-
-
-@lru_cache(1)
-def _load(file: ModelFile, device: str) -> Segmenter:
-    model = StoredModel.read(file.path)
-    if _digest(model) != file.digest:
-        raise InputError(f"{file.path}: changed during the run; run again")
-    return Segmenter(model, file.settings, device)
-
-
-def predict_scan(run: Run, place: NetworkPlace, job: ScanJob) -> SceneRecord:
-    if place.threads:
-        torch.set_num_threads(place.threads)
-    scan, watch = job.scan, Stopwatch()
-    with watch("model"):
-        segmenter = _load(job.model, place.device)
-    loader = cloud_loader(scan, run.settings, watch)
+def _predict_scan(run: Run, predictor: Predictor, place: NetworkPlace, scan: Scan) -> SceneRecord:
+    loader = cloud_loader(scan, run.settings, watch := Stopwatch())
     cloud, axes, verdict = loader.cloud()
-    with watch("prediction"), naming(scan.path):
-        graph, boundaries, labels = segmenter.segment(axes.upright_cloud(cloud))
-    record = job.key.written_into(loader.record(graph, axes, verdict), scan)
-    return write_result(run, record, cloud, Result(graph, boundaries, labels, run.classes))
+    with naming(scan.path):
+        result = predictor.segment(axes.upright_cloud(cloud), place, watch)
+    record = loader.record(result.graph, axes, verdict)
+    return write_result(run, Key.of(scan, predictor.key).written_into(record, scan), cloud, result)

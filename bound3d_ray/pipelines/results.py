@@ -39,8 +39,9 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
             draw_labels(graph, boundaries, labels, classes, run.classes) if run.pictures else None
         )
         record = run.store.write_labels(record, table, picture)
-        # The estimate is calibrated for the confidence of propagation, not of a network.
-        purity = scene_purity(labels) if run.store.command == "label" else None
+        # A network's confidence is not calibrated.
+        is_calibrated = run.store.command == "label" or run.class_model
+        purity = scene_purity(labels) if is_calibrated else None
     record = replace(
         record,
         estimated_purity=purity,

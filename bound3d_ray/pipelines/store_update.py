@@ -1,6 +1,6 @@
 """Keeps a store's `labels/` true to the scans of a run: what is reused, redone or set aside."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -90,15 +90,16 @@ class StoreUpdate:
         """The settings that most of this run's scans are read with."""
         return commonest([scan.settings for scan in self.scans.values()]) if self.scans else None
 
-    def stamped(self, name: str, stamp: str | None) -> SceneRecord | None:
-        record = self._whole.get(name)
-        return record if record and record.stamp == stamp else None
+    def whole_records(self) -> Mapping[str, SceneRecord]:
+        return self._whole
 
     def reuse(self, name: str, key: Key) -> bool:
         """Whether the scene has the labels that `key` stands for, if only among those set aside."""
         version = scan_version(scan := self.scans[name])
 
         def fits(record: SceneRecord) -> bool:
+            if record.judged_by != key.judged_by:
+                return False
             if (record.scan_version, record.recipe) == (version, key.recipe):
                 return True
             # Without a version, `_anchor` has found that an earlier release misread the cloud.
@@ -143,9 +144,9 @@ class StoreUpdate:
         write_failures(self.store, earlier | latest)
         return {name: failure.cause for name, failure in earlier.items()}
 
-    def classes(self, without: Iterable[str] = ()) -> set[str]:
-        """Those in the label files, but for the scenes `without`."""
-        names = self._labelled.intersection(self.records).difference(without)
+    def classes(self) -> set[str]:
+        """Those in the label files."""
+        names = self._labelled.intersection(self.records)
         return {label for name in names for label in self.records[name].labelled}
 
     def _earlier_readings(self) -> dict[str, ScanSettings]:

@@ -1,7 +1,7 @@
 """What the commands return. It imports little, since `api` names these types."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from bound3d_ray.method.metrics import Scores
 
@@ -11,6 +11,21 @@ class Evaluation:
     scores: Scores
     failures: dict[str, str]
     unlabelled: list[str]  # scenes that have truth but no labels, and so are not in the scores
+
+
+class ClassModelSummary(TypedDict):
+    fitted_because: str | None  # None where the stored one was kept
+    scenes: list[str]  # that it was fitted on
+    classes: list[str]
+
+
+class UnclickedSummary(TypedDict):
+    """The scenes that the class model labelled alone."""
+
+    scenes: list[str]
+    points: int
+    labelled_points: int
+    estimated_purity: dict[str, float] | None
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,8 @@ class Summary:
     points: int
     points_by_class: dict[str, int]
     estimated_purity: dict[str, float] | None  # purity, low and high in %, over so many scenes
+    class_model: ClassModelSummary | None
+    unclicked: UnclickedSummary | None
     arrival_rates: dict[str, list[float]]  # by scene, one for each round
     seconds_by_stage: dict[str, float]  # of one core, for the scenes that this run labelled
     seconds: float

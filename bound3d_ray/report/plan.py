@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from bound3d_ray.config.loading import Config, part_of, stored_config
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.truth import TruthSource, find_truth
 from bound3d_ray.pipelines.evaluate import truth_classes
 from bound3d_ray.report.facts import FACTS, SceneFacts, folder_of, read_facts
 from bound3d_ray.report.scene_step import Reporting, ReportJob
+from bound3d_ray.scene import class_key
 from bound3d_ray.settings import Settings
 from bound3d_ray.store import files
 from bound3d_ray.store.failures import read_failures

@@ -10,7 +10,6 @@ from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.method.metrics import confusions
 from bound3d_ray.method.review.click_checks import click_traits
-from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import suggest_clicks
 from bound3d_ray.render.palette import class_palette
 from bound3d_ray.render.picture import MOST_MARKED
@@ -83,7 +82,7 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     traits = click_traits(graph, boundaries, clicks).astype(np.float64).round(3).tolist()
     places, guess, gain = suggest_clicks(graph, boundaries, labels, run.suggestions)
     is_labelled = labels.label != UNLABELLED
-    purity = scene_purity(labels) if run.command == "label" else None
+    purity = record.estimated_purity
     right = labels.confidence[is_labelled].sum() if purity is None else purity * is_labelled.sum()
     facts = SceneFacts(
         record.scene,

@@ -16,11 +16,15 @@ class Key(NamedTuple):
     """What a scene's labels follow from."""
 
     fingerprint: str  # of all of it
-    recipe: str  # of all but the scan, which may move
+    recipe: str  # of all but the scan, which may move, and the judge
+    judged_by: str | None = None  # of the scorer and the class model
 
     @classmethod
     def of(cls, scan: Scan, *recipe: object) -> "Key":
         return cls(fingerprint(scan.identity(), *recipe), fingerprint(*recipe))
+
+    def judged(self, judge: str | None) -> "Key":
+        return Key(fingerprint(self.fingerprint, judge), self.recipe, judge) if judge else self
 
     def written_into(self, record: SceneRecord, scan: Scan) -> SceneRecord:
         version, reading = scan_version(scan), scan.settings.unusual()

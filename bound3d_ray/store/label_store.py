@@ -25,8 +25,10 @@ from bound3d_ray.store.records import (
 )
 
 FORMAT_VERSION = 1
-ALGORITHM_VERSION = 1  # raise it whenever the same input would give other boundaries or labels
+ALGORITHM_VERSION = 1  # raise it whenever the same input would give other boundaries
+SCORER_VERSION = 1  # and this whenever the same boundaries and clicks would give other labels
 
+_CLASS_MODEL = "class-model.npz"
 KINDS = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "records": ".json"}
 
 
@@ -59,11 +61,12 @@ class Inventory(NamedTuple):
 
 class LabelStore:
     command = "label"
-    _other_files: tuple[str, ...] = ("config.yaml", "summary.json")
+    _other_files: tuple[str, ...] = ("config.yaml", "summary.json", _CLASS_MODEL)
 
     def __init__(self, root: str) -> None:
         self.root = files.absolute(root)
         self.fence = Fence(self.root)
+        self.class_model = f"{self.root}/{_CLASS_MODEL}"
         self.index = f"{self.root}/records.jsonl.gz"
 
     def path(self, kind: str, scene: str) -> str:

@@ -31,13 +31,14 @@ class SceneRecord:
     seconds: dict[str, float] = field(default_factory=dict)
     unit: float = 1.0  # of the positions in the label file, in metres
     up: str = "z"
-    estimated_purity: float | None = None  # 0 to 1; only `label` has one
-    # Records from before 0.4 lack these five, until the next run on their scans.
+    estimated_purity: float | None = None  # 0 to 1; a network's labels have none
+    # Records from before 0.4 lack these six, until the next run on their scans.
     labels_checksum: int | None = None  # CRC-32
     labels_version: str = ""  # while the file has this one, its checksum needs no check
     scan_version: str = ""  # a fingerprint of the scan's files and settings
     recipe: str = ""  # a fingerprint of all else that shaped the labels
     reading: dict[str, Any] | None = None  # the `scans` settings that are not the defaults
+    judged_by: str | None = None  # a fingerprint of the scorer and the class model, if any
     # Only the index has these two.
     etag: str = field(default="", compare=False)  # of the record's own file
     stamp: str = field(default="", compare=False)  # like `fingerprint`, but from listings alone

@@ -62,4 +62,4 @@ def find_model(run: str) -> str:
         return path
     if list_files(store.checkpoint):
         raise UsageError(f"{store.root}: training has not finished; run `train` again to resume")
-    raise UsageError(f"{path}: no such model; `train` writes one")
+    raise UsageError(f"{path}: no such model; give the results of `train` or `label`")

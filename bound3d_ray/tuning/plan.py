@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from bound3d_ray.clicks.budgets import Budget, parse_budget
+from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, flatten, part_of
 from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.scans import Scan, choose_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
+from bound3d_ray.pipelines.label import label
 from bound3d_ray.pipelines.labelling.plan import LabelRequest
+from bound3d_ray.pipelines.summary import Summary
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
 from bound3d_ray.tuning.space import Space, check_usable, read_space, values_of
@@ -36,6 +39,11 @@ class SearchPlan:
     def only_predicts(self) -> bool:
         """Whether one network serves all the trials."""
         return all(key.startswith("prediction.") for key in self.space)
+
+    def label_for_training(self, out: str, config: Config, observer: Observer = SILENT) -> Summary:
+        """The class model learns nothing from the scenes that the network is scored on."""
+        request = replace(self.request, out=out, held_out=frozenset(self.scenes))
+        return label(request, config, observer, scores=False)
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for earlier trials to compare with new ones."""

@@ -10,9 +10,9 @@ from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.config.loading import Config
 from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.truth import classes_of
-from bound3d_ray.pipelines.label import label_planned
-from bound3d_ray.pipelines.labelling.plan import plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner
 from bound3d_ray.pipelines.plan import Run
+from bound3d_ray.store.class_model_file import ClassModelReference, StoredClassModel
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.tuning.plan import SearchPlan
 from bound3d_ray.tuning.scenes import make_reference
@@ -41,14 +41,14 @@ def prepare(
     parallel = 1 if plan.only_predicts() else parallel or 1
     config = _share_of_cluster(config, cluster, parallel)
     scoring = _scoring(plan, store, executor, failures)
-    summary = label_planned(labelling := plan_labelling(plan.request, config), config, observer)
+    summary = plan.label_for_training(plan.request.out, config, observer)
     failures |= {name: why for name, why in summary.failures.items() if name not in plan.scenes}
     scenes = sorted({*summary.labelled, *summary.reused} - {*plan.scenes})
     if not scenes:
         observer.failed(failures)
         raise UsageError("no labelled scene is left to train on, beside those that are scored")
     scoring = replace(
-        scoring, run=_with_classes(scoring.run, scoring.run.classes, labelling.run.classes)
+        scoring, run=_with_classes(scoring.run, scoring.run.classes, list(summary.points_by_class))
     )
     records = LabelStore(plan.request.out).records(scenes)
     inputs = _inputs(plan, scoring, [records[name].fingerprint for name in scenes])
@@ -63,8 +63,12 @@ def _scoring(
     request = replace(plan.request, out=store.work("boundaries"), scenes=store.scene_list)
     if plan.trains and plan.truth:  # such a scene needs no clicks; drawing one checks its files
         request = replace(request, clicks="1", truth=plan.truth_root)
-    labelling = plan_labelling(request, plan.config)
-    run, draws = labelling.run, 0 if plan.trains else plan.config.search.draws
+    planner = LabelPlanner(request, plan.config)
+    unclicked, labelling = planner.unclicked(), planner.plan()
+    run, draws = (
+        replace(labelling.run, class_model=_stored_model(plan)),
+        0 if plan.trains else plan.config.search.draws,
+    )
     if plan.truth and not request.classes:
         run = _with_classes(run, classes_of(plan.truth.values()) or [], run.classes)
     outcomes = dict[str, Any](labelling.update.failed if labelling.update else {})
@@ -75,6 +79,9 @@ def _scoring(
         lambda job: (job, plan.truth.get(job.scan.name), draws),
     )
     failures |= {name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)}
+    if len(unclicked) < len(outcomes):  # they have nothing to be scored by, which is no fault
+        for name in unclicked:
+            del failures[name]
     jobs = {job.scan.name: job for job in labelling.jobs if job.scan.name not in failures}
     if not jobs:
         raise InputError(f"no scene can be scored: {failures[min(failures)]}")
@@ -83,13 +90,25 @@ def _scoring(
     return Scoring(run, ordered, {name: outcomes[name] for name in jobs})
 
 
+def _stored_model(plan: SearchPlan) -> ClassModelReference | None:
+    """That of the labels in `data.out`, where `run` keeps them, or of that folder itself."""
+    out = plan.config.data.out
+    for store in () if plan.trains else (LabelStore(f"{out}/label"), LabelStore(out)):
+        if stored := StoredClassModel.read(store):
+            return stored.reference(store)
+    return None
+
+
 def _with_classes(run: Run, first: list[str], more: list[str]) -> Run:
     return replace(run, classes=list(dict.fromkeys(first + more)))
 
 
 def _inputs(plan: SearchPlan, scoring: Scoring, trained_on: list[str]) -> str:
     scored = [(job.key.fingerprint, plan.truth.get(job.scan.name)) for job in scoring.jobs]
-    return fingerprint(scored, trained_on, plan.truth and scoring.run.classes)
+    model = scoring.run.class_model
+    return fingerprint(
+        scored, trained_on, plan.truth and scoring.run.classes, model and model.digest
+    )
 
 
 def _share_of_cluster(config: Config, cluster: Cluster, parallel: int) -> Config:

@@ -51,10 +51,14 @@ def count_labels(run: Run, job: SceneJob, reference: Reference) -> Ints:
     """Labels the scene with the run's settings, and writes nothing."""
     scene = read_here(replace(job, has_boundaries=True), run)
     prepared = scene.prepare(run.settings)
-    coord = scene.cloud.coord
+    coord, model = scene.cloud.coord, run.class_model.load() if run.class_model else None
+
+    def spread(clicks: Ints, labels: Ints, classes: list[str]) -> Ints:
+        unseen = model.for_scene(job.scan.name, classes) if model else None
+        return prepared.label(clicks, labels, run.settings, model=unseen).label
+
     if not isinstance(reference, HeldOutClicks):
-        clicks, labels, classes = scene.clicks
-        label = prepared.label(clicks, labels, run.settings).label
+        label, classes = spread(*scene.clicks), scene.clicks.classes
         truth = read_truth(reference, len(coord), run.classes).segment
         return count_pairs(truth, _renumbered(label, classes, run.classes), run.classes)
 
@@ -64,7 +68,7 @@ def count_labels(run: Run, job: SceneJob, reference: Reference) -> Ints:
         rows[0],
         reference.labels,
         rows[1:],
-        lambda drawn: prepared.label(drawn, reference.labels, run.settings).label,
+        lambda drawn: spread(drawn, reference.labels, reference.classes),
     )
     truth, label = (_renumbered(own, reference.classes, run.classes) for own in pairs)
     return count_pairs(truth, label, run.classes)

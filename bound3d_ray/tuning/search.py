@@ -41,6 +41,8 @@ def tune(
             f"Scoring on {identity['score']} in {len(trials.scoring.jobs)} scene(s): "
             f"{study.remaining()} trial(s) to run, {parallel} at a time"
         )
+        if model := trials.scoring.run.class_model:
+            observer.say(f"Every trial uses the class model in {model.root}")
         if study.remaining():
             run_trials(study, trials.begin, parallel)
     return _report(plan, store, study, observer) and not failures

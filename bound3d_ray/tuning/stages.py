@@ -12,8 +12,6 @@ from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.on_ray import RayExecutor
 from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.errors import Failure, InputError, TrainingError
-from bound3d_ray.pipelines.label import label_planned
-from bound3d_ray.pipelines.labelling.plan import plan_labelling
 from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.settings import Settings
@@ -107,8 +105,7 @@ class NetworkTrials:
             config, run = self.config, self.store.work("trials/train")
         if self.plan.space.keys() & LABELLING_KEYS:
             labels = self.store.trial_work(trial.number, "label")
-            labelling = plan_labelling(replace(self.plan.request, out=labels), config)
-            failures = label_planned(labelling, config).failures
+            failures = self.plan.label_for_training(labels, config).failures
             _none_failed({name: failures[name] for name in self.scenes if name in failures})
         plan = plan_training(labels, run, self.scenes, config)
         plan = replace(plan, training=replace(plan.training, pause=share))

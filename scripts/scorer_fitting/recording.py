@@ -10,9 +10,9 @@ from bound3d_ray.method.collection.examples import collect_examples
 from bound3d_ray.method.collection.forest import draw_by_weight
 from bound3d_ray.method.collection.judge import Knowledge
 from bound3d_ray.method.collection.scorer import Evidence, Scorer, node_terms
-from bound3d_ray.method.collection.unclicked import label_unclicked
 from bound3d_ray.method.propagation.regions import trusted
 from bound3d_ray.method.propagation.rounds import propagate
+from bound3d_ray.method.propagation.unclicked import label_unclicked
 from bound3d_ray.scene import UNLABELLED, Labels
 from bound3d_ray.settings import Settings
 from scripts.scorer_fitting.habits import Clicked

@@ -111,7 +111,7 @@ def test_a_worker_loads_the_model_once_and_labels_as_this_process_does(run, scan
 
     @ray.remote
     def loads():
-        from bound3d_ray.pipelines.predict import _load
+        from bound3d_ray.pipelines.prediction.network import _load
 
         return _load.cache_info()[:2]
 

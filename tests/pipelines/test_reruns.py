@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 
+from bound3d_ray.cluster.local import LocalExecutor
+from bound3d_ray.cluster.observer import SILENT
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import InputError, RunStoppedError
 from bound3d_ray.pipelines.label import label_planned
-from bound3d_ray.pipelines.labelling.plan import LabelRequest, plan_labelling
+from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
 from bound3d_ray.store import files
 from bound3d_ray.store.label_store import LabelStore
 from tests.commands import bound3d, contents, label, record, summary, table
@@ -116,10 +118,10 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
 def test_a_run_that_is_taken_over_stops_and_the_newer_ones_results_stand(rooms, clean):
     request = LabelRequest(*(f"{rooms}/{part}" for part in ("scans", "clicks", "out")))
     config = load_config(None, ["fill.enabled=false"])
-    older = plan_labelling(request, config)
+    older = LabelPlanner(request, config).plan()
     assert label(rooms).status == 0
     before = contents(rooms / "out")
     with pytest.raises(RunStoppedError, match="a newer run has taken it over"):
-        label_planned(older, config)
+        label_planned(older, LocalExecutor(1, SILENT), config)
     assert contents(rooms / "out") == before
     assert table(rooms / "out", "plain") == table(clean, "plain")

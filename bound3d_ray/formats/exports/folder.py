@@ -4,8 +4,8 @@ import json
 from collections import Counter
 
 from bound3d_ray.errors import RunStoppedError, UsageError
-from bound3d_ray.formats.name_lists import class_key
 from bound3d_ray.formats.parsing import read_json
+from bound3d_ray.scene import class_key
 from bound3d_ray.store import files
 
 CLASSES = "classes.txt"

@@ -12,7 +12,7 @@ from bound3d_ray.method.collection.beliefs import Beliefs, class_totals, look_up
 from bound3d_ray.method.collection.examples import Examples, balanced
 from bound3d_ray.method.collection.features import FEATURES
 from bound3d_ray.method.collection.forest import Forest, fit_forest, forest_votes, is_sound
-from bound3d_ray.scene import UNLABELLED
+from bound3d_ray.scene import UNLABELLED, class_key
 
 MODEL_VERSION = 1  # of the features and the arrays: a stored model of another is of no use
 SAMPLE_SCENES = 32  # to fit on; more add time and little else
@@ -62,8 +62,9 @@ class ClassModel(NamedTuple):
             chosen, seen = roots[self.scenes.index(scene) % len(roots)], seen - 1
         else:
             return None
-        numbers = {name: n for n, name in enumerate(dict.fromkeys([*clicked, *self.classes]))}
-        number = np.array([*map(numbers.get, self.classes), UNLABELLED], np.int32)
+        keys = dict.fromkeys(map(class_key, [*clicked, *self.classes]))
+        numbers = {key: n for n, key in enumerate(keys)}
+        number = np.array([*map(numbers.get, map(class_key, self.classes)), UNLABELLED], np.int32)
         recall, precision = np.zeros((2, len(numbers)), np.float32)
         recall[number[:-1]], precision[number[:-1]] = self.recall, self.precision
         return SceneModel(self.forest.nodes, chosen, number, recall, precision, seen, self.accuracy)

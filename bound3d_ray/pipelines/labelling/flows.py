@@ -1,12 +1,12 @@
 """The tasks of each scene: one for a cloud, and more for frames or for a GPU."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bound3d_ray.cluster.costs import SMALL_TASK_BYTES, scan_memory
-from bound3d_ray.cluster.each_scene import SceneCall, bundle_size
+from bound3d_ray.cluster.each_scene import SceneCall, bundle_size, for_each_scene
 from bound3d_ray.cluster.executor import Executor
 from bound3d_ray.cluster.ledgers import Ledgers
 from bound3d_ray.cluster.scheduler import Flow
@@ -23,13 +23,25 @@ if TYPE_CHECKING:
 
 class SceneFlows:
     def __init__(
-        self, executor: Executor, run: Run, gpus: "GpuPool | None", views_per_task: int
+        self,
+        executor: Executor,
+        run: Run,
+        step: Callable[..., Any],
+        views_per_task: int,
+        gpus: "GpuPool | None" = None,
     ) -> None:
+        """`step` takes what `label_scene` takes. With `gpus`, it is that."""
         self.ledgers = Ledgers(executor, run.settings.rounds)
         self._executor, self._run, self._shared_run = executor, run, executor.shared(run)
-        self._gpus, self._views_per_task = gpus, views_per_task
+        self._step, self._gpus, self._views_per_task = step, gpus, views_per_task
 
-    def calls(self, jobs: Sequence[SceneJob]) -> Iterator[SceneCall]:
+    def run(self, jobs: Sequence[SceneJob], doing: str) -> dict[str, Any]:
+        step, fence = partial(self._step, self._run), self._run.store.fence
+        return dict(
+            for_each_scene(self._executor, doing, step, self._calls(jobs), len(jobs), fence)
+        )
+
+    def _calls(self, jobs: Sequence[SceneJob]) -> Iterator[SceneCall]:
         for started, job in enumerate(jobs):
             has_parts = job.scan.frame_files or self._gpus
             yield SceneCall(
@@ -37,10 +49,10 @@ class SceneFlows:
                 scan_memory(job.scan),
                 (job, self.ledgers.next()),
                 partial(self._in_parts, job, len(jobs) - started) if has_parts else None,
-                partial(self._stored_record, job),
+                partial(self._stored_record, job) if self._step is label_scene else None,
             )
 
-    def _in_parts(self, job: SceneJob, scenes_left: int, room: int) -> Flow[SceneRecord | Failure]:
+    def _in_parts(self, job: SceneJob, scenes_left: int, room: int) -> Flow[Any]:
         executor, run = self._executor, self._shared_run
         task, small, memory = executor.task, room * SMALL_TASK_BYTES, room * scan_memory(job.scan)
         views, batches = None, []
@@ -59,7 +71,7 @@ class SceneFlows:
                 answer = yield from self._gpus.solve(worker, solve_scene, scene, run, ledger)
                 last = task(finish_scene, memory, run, ledger, scene, *answer)
             else:
-                last = task(label_scene, memory, run, job, ledger, views, *batches)
+                last = task(self._step, memory, run, job, ledger, views, *batches)
         [ended] = yield [last]
         return executor.outcome(ended)
 

@@ -1,12 +1,13 @@
 """Decides what a run has to do, from listings and click files. It reads no scan."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from bound3d_ray.clicks.files import Located
-from bound3d_ray.clicks.kinds import DrawnClicks
+from bound3d_ray.clicks.kinds import DrawnClicks, NoClicks
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, dump_config, part_of
@@ -15,14 +16,18 @@ from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import Scan, find_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.pipelines.garbage import seldom_collected
-from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
-from bound3d_ray.pipelines.labelling.survey import PackedJobs, survey
+from bound3d_ray.pipelines.labelling.scene_reading import FirstPass, SceneJob
+from bound3d_ray.pipelines.labelling.survey import ClickSurvey, LazyJobs, survey
 from bound3d_ray.pipelines.plan import Plan, Run
 from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
 from bound3d_ray.scans.keys import Key
 from bound3d_ray.settings import ScanSettings, Settings
+from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.files import absolute, bucket_of
-from bound3d_ray.store.label_store import LabelStore, fingerprint
+from bound3d_ray.store.label_store import SCORER_VERSION, LabelStore, fingerprint
+from bound3d_ray.store.records import SceneRecord
+
+_KEPT_CLASSES = "kept the class list of an earlier run; --classes gives another"
 
 
 @dataclass(frozen=True)
@@ -36,68 +41,132 @@ class LabelRequest:
     scenes: Listed | None = None
     truth: str | None = None
     rerun: Rerun = Rerun()
+    refit: bool = False
+    held_out: Collection[str] = ()  # scenes that the class model must not learn from
+    keeps_old_labels: bool = False  # those from before the scorer, which a training rests on
 
 
-@seldom_collected()
-def plan_labelling(
-    request: LabelRequest,
-    config: Config,
-    found: Mapping[str, Scan] | None = None,
-    truth: Mapping[str, TruthSource] | None = None,
-) -> Plan[SceneJob]:
-    """`found` and `truth` are what lies at the request's paths, for a caller that has listed it."""
-    read_many = reader_for(config)
-    store, settings, root = (
-        LabelStore(request.out),
-        part_of(config, Settings),
-        absolute(request.scans),
-    )
-    selection = Selection.of(
-        root, found or find_scans(root, config.scans, read_many), request.scenes, store
-    )
-    earlier = store.earlier_run()
-    kept = earlier["classes"] if earlier and earlier["classes_listed"] else None
-    if request.classes or kept == classes_of(selection.found.values()):
-        kept = None  # a data set's own list holds only while the clicks keep to it
-    listed = read_classes(request.classes) if request.classes else kept
-    if request.truth and truth is None:
-        truth = find_truth(absolute(request.truth), config.scans)
-    source = ClickSource(selection.names, listed)
-    located = source.locate(request.clicks, selection.chosen, truth)
+class LabelPlanner:
+    """Takes the store over. What is redone depends on the class model, so `plan` comes after it."""
 
-    kinds = ["boundaries"] + ["pictures"] * config.pictures
-    update = StoreUpdate(store, selection, request.rerun, settings, kinds, read_many)
-    scans, settings_key = update.scans, fingerprint(settings)
-    located = {name: _read_as(located[name], scan.settings) for name, scan in scans.items()}
-    stamps = {}
-    if bucket_of(request.clicks):  # an ETag, unlike a time, changes with any click
-        stamps = {n: fingerprint(scans[n].identity(), located[n], settings_key) for n in scans}
-    for name, stamp in stamps.items():
-        if record := update.stamped(name, stamp):
-            update.reuse(name, Key(record.fingerprint, record.recipe))
+    @seldom_collected()
+    def __init__(
+        self,
+        request: LabelRequest,
+        config: Config,
+        found: Mapping[str, Scan] | None = None,
+        truth: Mapping[str, TruthSource] | None = None,
+    ) -> None:
+        """`found` and `truth` are what lies at the request's paths, if the caller has listed it."""
+        self.request, self._read_many, self._started = (
+            request,
+            reader_for(config),
+            time.perf_counter(),
+        )
+        store, root, settings = (
+            LabelStore(request.out),
+            absolute(request.scans),
+            part_of(config, Settings),
+        )
+        found = found or find_scans(root, config.scans, self._read_many)
+        selection = Selection.of(root, found, request.scenes, store)
+        earlier = store.earlier_run()
+        kept = earlier["classes"] if earlier and earlier["classes_listed"] else None
+        if request.classes or kept == classes_of(found.values()):
+            kept = None  # a data set's own list holds only while the clicks keep to it
+        if request.truth and truth is None:
+            truth = find_truth(absolute(request.truth), config.scans)
+        source = ClickSource(
+            selection.names, read_classes(request.classes) if request.classes else kept
+        )
+        located = source.locate(request.clicks, selection.chosen, truth)
+        self._notes = source.notes + [_KEPT_CLASSES] * bool(kept)
 
-    unread = [(scans[name], located[name]) for name in scans if name not in update.reused]
-    surveys = read_many(partial(survey, settings_key), unread, request.clicks)
-    surveyed = {scan.name: clicks for (scan, _), clicks in zip(unread, surveys, strict=True)}
-    update.fail({name: got for name, got in surveyed.items() if isinstance(got, Failure)})
-    jobs, clicked, redone = PackedJobs(set(store.listing("boundaries"))), set[str](), []
-    for name, clicks in surveyed.items():
-        if not isinstance(clicks, Failure) and not update.reuse(name, clicks.key):
-            jobs.add(scans[name], clicks)
-            clicked.update(filter(None, clicks.labels))
-            redone.append(name)
+        kinds = ["boundaries"] + ["pictures"] * config.pictures
+        update = StoreUpdate(store, selection, request.rerun, settings, kinds, self._read_many)
+        self.update, self.settings_key = update, fingerprint(settings)
+        self._located = {n: _read_as(located[n], scan.settings) for n, scan in update.scans.items()}
+        self._stamps, self._unchanged = self._stamp()
+        self.surveys: dict[str, ClickSurvey] = {}
+        self.survey(name for name in update.scans if name not in self._unchanged)
+        update.fail(source.misnamed(self.unclicked(), update.records.keys() - found.keys()))
+        self._bounded, self.first_passes = set(store.listing("boundaries")), dict[str, FirstPass]()
 
-    used = sorted(clicked | update.classes(without=redone))
-    listed = source.classes or _built_in(scans, used, earlier)
-    # Until the run ends, the files that it has yet to replace may hold other classes.
-    meanwhile = sorted({*used, *update.classes()})
-    config = replace(config, scans=update.reading() or config.scans)
-    store.open_for_writing(listed or meanwhile, listed is not None, dump_config(config))
-    run = Run(store, settings, listed or used, config.pictures)
-    notes = source.notes + [
-        "kept the class list of an earlier run; --classes gives another"
-    ] * bool(kept)
-    return Plan(run, notes, jobs, stamps=stamps, update=update, clicked=None if listed else clicked)
+        used = sorted(set().union(*self.clicked_classes().values()))
+        self._listed = source.classes or _built_in(update.scans, used, earlier)
+        # Until the run ends, the files that it has yet to replace may hold other classes.
+        meanwhile = sorted({*used, *update.classes()})
+        stored = dump_config(replace(config, scans=update.reading() or config.scans))
+        store.open_for_writing(self._listed or meanwhile, self._listed is not None, stored)
+        self.run = Run(store, settings, self._listed or used, config.pictures)
+
+    def survey(self, names: Iterable[str]) -> None:
+        """Reads the clicks of those scenes whose clicks it has yet to read."""
+        unread = [name for name in names if name not in self.surveys]
+        scenes = [(self.update.scans[name], self._located[name]) for name in unread]
+        read = self._read_many(partial(survey, self.settings_key), scenes, self.request.clicks)
+        surveyed = dict(zip(unread, read, strict=True))
+        self.update.fail({name: got for name, got in surveyed.items() if isinstance(got, Failure)})
+        self.surveys |= {n: got for n, got in surveyed.items() if isinstance(got, ClickSurvey)}
+
+    def clicked_classes(self) -> dict[str, Collection[str]]:
+        """For each scene that has clicks, whether it is of this run or only in the store."""
+        records, surveys = self.update.whole_records(), self.surveys
+        stored = {n: r.labelled for n, r in records.items() if r.clicks and n not in surveys}
+        return stored | {name: clicks.labels for name, clicks in surveys.items() if clicks.labels}
+
+    def job(self, name: str, judge: str | None = None) -> SceneJob:
+        clicks, first = self.surveys[name], self.first_passes.get(name)
+        job = SceneJob(
+            self.update.scans[name],
+            clicks.clicks(),
+            clicks.key.judged(judge),
+            name in self._bounded,
+        )
+        return replace(job, has_boundaries=True, first_pass=first) if first else job
+
+    @seldom_collected()
+    def plan(self, model: ClassModelReference | None = None) -> Plan[SceneJob]:
+        update, judge = self.update, None
+        if self.run.settings.fill.enabled and not self.request.keeps_old_labels:
+            judge = fingerprint(SCORER_VERSION, model and model.digest)
+        for name, record in self._unchanged.items():
+            if record.judged_by == judge and name not in update.failed:
+                update.reuse(name, Key(record.fingerprint, record.recipe, judge))
+        due = [n for n in update.scans if n not in update.reused and n not in update.failed]
+        self.survey(due)
+        if not model:
+            absent = {name: self.surveys[name].clicks() for name in self.unclicked()}
+            update.fail({n: Failure(c.cause) for n, c in absent.items() if isinstance(c, NoClicks)})
+        due = [name for name in due if name not in update.failed]
+        due = [n for n in due if not update.reuse(n, self.surveys[n].key.judged(judge))]
+        clicked = {label for name in due for label in self.surveys[name].labels or ()}
+        return Plan(
+            replace(self.run, class_model=model),
+            self._notes,
+            LazyJobs(due, partial(self.job, judge=judge)),
+            stamps=self._stamps,
+            update=update,
+            clicked=None if self._listed else clicked,
+            started=self._started,
+        )
+
+    def _stamp(self) -> tuple[dict[str, str], dict[str, SceneRecord]]:
+        """A bucket's listing tells what is new: an ETag, unlike a time, changes with any click."""
+        scans = self.update.scans if bucket_of(self.request.clicks) else {}
+        stamps = {
+            name: fingerprint(scan.identity(), self._located[name], self.settings_key)
+            for name, scan in scans.items()
+        }
+        records = self.update.whole_records()
+        return stamps, {
+            n: records[n] for n in stamps if n in records and records[n].stamp == stamps[n]
+        }
+
+    def unclicked(self) -> list[str]:
+        names = {name for name, clicks in self.surveys.items() if clicks.labels is None}
+        names.update(name for name, record in self._unchanged.items() if not record.clicks)
+        return sorted(names - self.update.failed.keys())
 
 
 def _read_as(located: Located, reading: ScanSettings) -> Located:

@@ -1,9 +1,10 @@
 """A scene's files as arrays: its cloud, thinned, with its clicks placed on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, views_in
+from bound3d_ray.clicks.kinds import DrawnClicks, SceneClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.placement import PlacedClicks
 from bound3d_ray.errors import Failure, InputError, naming
@@ -24,12 +25,20 @@ from bound3d_ray.store.label_store import LabelStore, StoredBoundaries, fingerpr
 from bound3d_ray.store.records import SceneRecord
 
 
+class FirstPass(NamedTuple):
+    """What a scene has already cost, as one of the class model's sample."""
+
+    seconds: Mapping[str, float]
+    found_boundaries: bool
+
+
 @dataclass(frozen=True)
 class SceneJob:
     scan: Scan
-    clicks: GivenClicks | DrawnClicks
+    clicks: SceneClicks
     key: Key
     has_boundaries: bool  # whether the store holds any for this scene, fresh or not
+    first_pass: FirstPass = FirstPass({}, False)
 
 
 @dataclass(frozen=True)
@@ -92,7 +101,8 @@ def read_scene(
         raise InputError(failures[0].cause)
     batches = [outcome for outcome in outcomes if isinstance(outcome, EdgeBatch)]
     scan, settings, keyframes = job.scan, run.settings, views.keyframes if views else None
-    watch = Stopwatch(views.seconds if views else {}, *(batch.seconds for batch in batches))
+    spent = (part.seconds for part in (job.first_pass, views, *batches) if part)
+    watch = Stopwatch(*spent)
     key = views.boundary_key if views else boundary_key(job, settings, [])
     with watch("read"):
         may_fit = views.boundaries_stored if views else job.has_boundaries
@@ -110,7 +120,7 @@ def read_scene(
     record = replace(
         record,
         clicks=len(clicks.points),
-        reused_boundaries=stored is not None,
+        reused_boundaries=stored is not None and not job.first_pass.found_boundaries,
         notes=record.notes + notes,
     )
     spreads = not (isinstance(job.clicks, DrawnClicks) and job.clicks.budget.kind == "all")

@@ -34,10 +34,14 @@ def label_scene(
 def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = CPU) -> SolvedScene:
     watch, (points, classes, names) = Stopwatch(scene.record.seconds), scene.clicks
     prepared = scene.prepare(run.settings, backend, watch)
-    another_round = partial(ledger.report, scene.record.scene)
+    another_round = partial(ledger.report, name := scene.record.scene)
     with watch("propagation" + backend.suffix):
-        if scene.spreads:
-            labels = prepared.label(points, classes, run.settings, another_round, backend)
+        model = run.class_model.load() if run.class_model else None
+        if model and not len(points):
+            labels, names = prepared.label_unclicked(model, name, run.settings), model.classes
+        elif scene.spreads:
+            unseen = model.for_scene(name, names) if model else None
+            labels = prepared.label(points, classes, run.settings, another_round, backend, unseen)
         else:
             labels = clicks_alone(*prepared, points, classes)
     record = replace(scene.record, arrival_rates=labels.arrival_rates, seconds=watch.seconds)

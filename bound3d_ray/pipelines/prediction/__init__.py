@@ -1,0 +1,1 @@
+"""What `predict` labels scans with: a network, or a label store's class model."""
