@@ -34,6 +34,8 @@ def _lines(scene: SceneFindings) -> Iterator[str]:
         parts += [f"spacing {100 * scene.spacing:.2g} cm"] if scene.spacing else []
         parts += [" x ".join(f"{length:.1f}" for length in scene.size) + " m", f"{scene.up} up"]
         yield ", ".join(parts + [f"in units of {scene.unit:g} m"] * (scene.unit != 1))
+    if scene.guessed_columns:
+        yield f"columns guessed as {' '.join(scene.guessed_columns)}; a header can name them"
     if scene.frames:
         yield f"{scene.frames:,} views, {scene.keyframes} of them keyframes" + _fit(scene)
     if scene.clicks:

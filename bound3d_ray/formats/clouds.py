@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable
 
-from bound3d_ray.formats import e57, las, npy, pcd, ply, xyz
+from bound3d_ray.formats import e57, las, las_units, npy, pcd, ply, xyz
 from bound3d_ray.formats.fields import Fields
 from bound3d_ray.store.files import Entry
 
@@ -13,10 +13,10 @@ SURE: dict[str, Callable[[Entry], Fields]] = {
     **dict.fromkeys(las.SUFFIXES, las.read_fields),
     ".e57": e57.read_fields,
     ".pcd": pcd.read_fields,
-    **dict.fromkeys((".xyz", ".xyzrgb", ".xyzn", ".pts"), xyz.read_fields),
+    **dict.fromkeys(xyz.SUFFIXES, xyz.read_fields),
 }
 # Other files have these too, so the first bytes decide.
-UNSURE = {".txt": xyz, ".csv": xyz, ".asc": xyz, ".npy": npy, ".npz": npy}
+UNSURE = dict.fromkeys(xyz.SHARED_SUFFIXES, xyz) | {".npy": npy, ".npz": npy}
 
 
 def suffix_of(path: str) -> str:
@@ -30,6 +30,17 @@ def read_fields(file: Entry) -> Fields:
 
 def looks_like_cloud(file: Entry) -> bool:
     return UNSURE[suffix_of(file.path)].looks_like_cloud(file)
+
+
+def read_unit(file: Entry) -> float | None:
+    """Metres to the unit of its positions, if the file names one."""
+    if is_las(file.path):
+        return las_units.read_unit(file)
+    return xyz.read_unit(file) if is_text(file.path) else None
+
+
+def is_text(path: str) -> bool:
+    return suffix_of(path) in (*xyz.SUFFIXES, *xyz.SHARED_SUFFIXES)
 
 
 def is_las(path: str) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from bound3d_ray.arrays import Floats
-from bound3d_ray.formats.fields import RGB, Fields
+from bound3d_ray.formats.colours import RGB, colour_bytes
+from bound3d_ray.formats.fields import Fields
 from bound3d_ray.formats.parsing import check_points, parsing
 from bound3d_ray.store.files import Entry, local_copy, read_range
 
@@ -18,6 +19,7 @@ _CHUNK_POINTS = 1_000_000
 _CARTESIAN = ["cartesianX", "cartesianY", "cartesianZ"]
 _SPHERICAL = ["sphericalRange", "sphericalAzimuth", "sphericalElevation"]
 _COLOUR = ["colorRed", "colorGreen", "colorBlue"]
+_UNCOLOURED = 128  # for a scan without colour among others that have it
 _INVALID = ["cartesianInvalidState", "sphericalInvalidState"]
 
 
@@ -30,12 +32,15 @@ def read_fields(file: Entry) -> Fields:
         try:
             with pye57.E57(local) as image:
                 scans = [image.get_header(number) for number in range(image.scan_count)]
-                coloured = all(set(scan.point_fields) >= {*_COLOUR} for scan in scans)
-                parts = [part for scan in scans for part in _read_scan(image, scan, coloured)]
+                parts = [part for scan in scans for part in _read_scan(image, scan)]
         except pye57.libe57.E57Exception as error:
             raise ValueError(f"damaged: {str(error).strip().splitlines()[0]}") from error
         if not parts:
             raise ValueError("the file has no points")
+    if any("red" in part for part in parts):
+        for part in parts:
+            grey = np.full(len(part["x"]), _UNCOLOURED, np.uint8)
+            part |= {channel: grey for channel in RGB if channel not in part}
     return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
 
 
@@ -54,11 +59,12 @@ def _check_header(file: Entry) -> None:
     check_points(sum(map(int, re.findall(rb'<points\b[^>]*\brecordCount="(\d+)"', xml))))
 
 
-def _read_scan(image: Any, scan: Any, coloured: bool) -> list[Fields]:
+def _read_scan(image: Any, scan: Any) -> list[Fields]:
     from pye57 import libe57
     from pye57.utils import convert_spherical_to_cartesian
 
     place = _CARTESIAN if _CARTESIAN[0] in scan.point_fields else _SPHERICAL
+    coloured = set(scan.point_fields) >= {*_COLOUR}
     flags = [name for name in _INVALID if name in scan.point_fields][:1]
     names, size = place + _COLOUR * coloured + flags, min(scan.point_count, _CHUNK_POINTS)
     if not size:
@@ -74,7 +80,8 @@ def _read_scan(image: Any, scan: Any, coloured: bool) -> list[Fields]:
             rows = rows[rows[:, -1] == 0] if flags else rows
             local = rows[:, :3] if place is _CARTESIAN else convert_spherical_to_cartesian(rows)
             parts.append(dict(zip("xyz", _posed(local, scan).T, strict=True)))
-            parts[-1] |= zip(RGB * coloured, rows[:, 3:].T.astype(np.float32), strict=False)
+            if coloured:
+                parts[-1] |= zip(RGB, colour_bytes(list(rows[:, 3:6].T)).T, strict=True)
     finally:
         reader.close()
     if seen < scan.point_count:
@@ -91,4 +98,6 @@ def _posed(local: Floats, scan: Any) -> Floats:
         return [scan.node["pose"][part][name].value() for name in names] if known else default
 
     rotation = Rotation.from_quat(values("rotation", "xyzw", [0, 0, 0, 1]))
-    return local @ rotation.as_matrix().T + values("translation", "xyz", [0, 0, 0])
+    posed: Floats = local @ rotation.as_matrix().T + values("translation", "xyz", [0, 0, 0])
+    posed[~local.any(1)] = 0  # beams without a return, which must not gather at the scanner
+    return posed

@@ -1,6 +1,5 @@
 """LAS and LAZ, through laspy."""
 
-import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,9 +8,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from bound3d_ray.formats.fields import RGB, Fields
+from bound3d_ray.formats.colours import RGB
+from bound3d_ray.formats.fields import Fields
 from bound3d_ray.formats.parsing import check_points, parsing
-from bound3d_ray.settings import METRES
 from bound3d_ray.store.files import Entry, reading
 
 SUFFIXES = (".las", ".laz")
@@ -19,10 +18,6 @@ CHUNK_POINTS = 1_000_000
 _KEPT = ("x", "y", "z", *RGB, "classification", "user_data", "point_source_id")
 _RECORD, _EXTENDED_RECORD = 54, 60  # bytes before a record's content
 _COMPRESSED = 0x80  # in the number of the point format
-# GeoTIFF's keys and codes.
-_MODEL_TYPE, _GEOGRAPHIC, _LINEAR_UNITS, _VERTICAL_UNITS = 1024, 2, 3076, 4099
-_METRES = {9001: METRES["m"], 9002: METRES["ft"], 9003: METRES["us-ft"]}
-_WKT_UNIT = r'UNIT\["[^"]*(?:met|foot|feet)[^"]*",\s*([\d.]+)'
 
 
 @contextmanager
@@ -72,36 +67,11 @@ def read_fields(file: Entry) -> Fields:
     with opened(file) as reader:
         layout = reader.header.point_format
         names = [name for name in _KEPT if name in {*"xyz", *layout.dimension_names}]
+        names += [name for name in layout.extra_dimension_names if name.lower() not in names]
         # By chunks, so that memory follows the points that are there, not those promised.
         for chunk in reader.chunk_iterator(CHUNK_POINTS):
-            for name in (*names, *layout.extra_dimension_names):
-                parts[name.lower()].append(np.array(chunk[name]))
+            for name in names:
+                parts[name].append(np.array(chunk[name]))
         if not parts:
             raise ValueError("the file has no points")
-    fields = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-    if "red" in fields:
-        shift = 8 if max(fields[channel].max() for channel in RGB) > 255 else 0
-        fields |= {channel: (fields[channel] >> shift).astype(np.uint8) for channel in RGB}
-    return fields
-
-
-def read_unit(file: Entry) -> float | None:
-    """Metres to the unit of the file's reference system, if it names one."""
-    with opened(file) as reader:
-        records = [*reader.header.vlrs, *(reader.header.evlrs or ())]
-        keys = {k.id: k.value_offset for own in records for k in getattr(own, "geo_keys", ())}
-        wkt = "".join(getattr(own, "string", "") for own in records if own.record_id == 2112)
-        in_degrees = re.search("GEOGC", wkt) and not re.search("PROJC", wkt)
-        if in_degrees or keys.get(_MODEL_TYPE) == _GEOGRAPHIC:
-            raise ValueError("its positions are degrees; project it to a system in metres or feet")
-        wkt = re.sub(
-            r"(?s)BASEGEO.*?\bCS\[", "", wkt
-        )  # the ellipsoid and the projection have units too
-        units = [float(unit) for unit in re.findall(_WKT_UNIT, wkt, re.IGNORECASE)] or [
-            _METRES[keys[key]]
-            for key in (_LINEAR_UNITS, _VERTICAL_UNITS)
-            if keys.get(key) in _METRES
-        ]
-        if units and not 0 < max(units) < 1.001 * min(units):
-            raise ValueError("its heights are in another unit than x and y; reproject it")
-    return units[0] if units else None
+    return {name.lower(): np.concatenate(parts.pop(name)) for name in list(parts)}

@@ -19,6 +19,7 @@ from bound3d_ray.formats.captures import (
 from bound3d_ray.formats.datasets import pointcept, s3dis, scannet, shapenet
 from bound3d_ray.formats.listing import Listing
 from bound3d_ray.formats.scan_record import Scan
+from bound3d_ray.formats.scene_names import composed
 from bound3d_ray.settings import ScanSettings
 from bound3d_ray.store.files import ReadMany, concurrently, list_files
 
@@ -60,13 +61,17 @@ def looked_for() -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
+def _stem(path: str) -> str:
+    return composed(posixpath.splitext(path)[0])
+
+
 def _lone_clouds(listing: Listing, read_many: ReadMany) -> list[Scan]:
     files = listing.left(*clouds.SURE)
-    stems = {posixpath.splitext(file.path)[0] for file in files}
+    stems = {_stem(file.path) for file in files}
     unsure = [
         file
         for file in listing.left(*clouds.UNSURE)
-        if posixpath.splitext(file.path)[0] not in stems  # or it is that cloud's clicks or labels
+        if _stem(file.path) not in stems  # or it is that cloud's clicks or labels
         and posixpath.basename(file.path) not in ("segment.npy", "instance.npy")
         and not listing.is_in_scene(file.path)
     ]

@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Ints
 from bound3d_ray.errors import InputError
-from bound3d_ray.formats.fields import RGB, Fields, name_columns
+from bound3d_ray.formats.camera_paths import JUDGED_ROWS, is_camera_path
+from bound3d_ray.formats.colours import RGB
+from bound3d_ray.formats.column_guess import guessed_fields
+from bound3d_ray.formats.fields import Fields, position_names
 from bound3d_ray.formats.parsing import check_points, parsing
 from bound3d_ray.store.files import Entry, reading
 
@@ -64,23 +67,31 @@ def fields_of(arrays: Fields) -> Fields:
     rows = len(next(iter(fields.values())))
     if colour is not None and colour.shape not in ((rows, 3), (rows, 4)):
         raise ValueError(f"colour of the shape {colour.shape} for {rows:,} points")
-    fields |= zip(RGB, () if colour is None else colour.T, strict=False)
+    fields.update(zip(RGB, () if colour is None else colour.T, strict=False))
     own = {key.removesuffix("s"): array for key, array in arrays.items() if array.size == rows}
-    return fields | {key: array.ravel() for key, array in own.items()}
+    fields.update({key: array.ravel() for key, array in own.items()})
+    return fields
 
 
 def looks_like_cloud(file: Entry) -> bool:
-    """From its header, since labels, poses and depth images have this suffix too."""
+    """From its first bytes, since labels, poses and depth images have this suffix too."""
     try:
         with reading(file.path) as stream:
             if file.path.lower().endswith(".npz"):
                 return any(_key(name) in _COORD_KEYS for name in ZipFile(stream).namelist())
-            shape, _, dtype = _header(stream)
+            shape, by_column, dtype = _header(stream)
+            if dtype.names:
+                return bool(position_names([name.lower() for name in dtype.names]))
+            if not _is_table(shape) or max(shape) < _FEWEST_ROWS:
+                return False
+            if by_column or shape[1] > _MOST_COLUMNS or dtype.kind != "f":
+                return True
+            width = shape[1] * dtype.itemsize
+            head = stream.read(JUDGED_ROWS * width)
     except InputError:
         return True  # reading it will name the damage
-    if dtype.names:
-        return {name.lower() for name in dtype.names} >= set("xyz")
-    return _is_table(shape) and max(shape) >= _FEWEST_ROWS
+    rows = np.frombuffer(head, dtype, len(head) // width * shape[1]).reshape(-1, shape[1])
+    return not is_camera_path(file.path, rows)
 
 
 def _key(member: str) -> str:
@@ -96,7 +107,7 @@ def _table(array: NDArray[Any]) -> Fields:
         return {name.lower(): array[name].ravel() for name in array.dtype.names}
     if not _is_table(array.shape) or array.dtype.kind not in "iuf":
         raise ValueError(f"{array.dtype} of the shape {array.shape} is no table of x, y and z")
-    return name_columns(array.T if array.shape[1] > _MOST_COLUMNS else array)
+    return guessed_fields(array.T if array.shape[1] > _MOST_COLUMNS else array)
 
 
 def _header(stream: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Bytes, kernel
-from bound3d_ray.formats.fields import RGB, Fields
+from bound3d_ray.formats.colours import PACKED, RGB, unpacked
+from bound3d_ray.formats.fields import Fields
 from bound3d_ray.formats.parsing import check_points, parsing, read_checked
-from bound3d_ray.formats.xyz import parse_rows
+from bound3d_ray.formats.text_rows import parse_rows
 from bound3d_ray.store.files import Entry
 
 _LONGEST_HEADER = 1 << 16
+_DATA_LINE = rb"(?i)(?<![^\r\n])DATA +(ascii|binary|binary_compressed) *(\r?\n|\r)"
 _LZF_MOST_GROWTH = 88  # three bytes stand for 264 at most
 
 
@@ -33,14 +35,16 @@ def read_fields(file: Entry) -> Fields:
         header = _parse_header(data)
         columns = (_text_columns if header.encoding == "ascii" else _binary_columns)(data, header)
         fields = {name: own[:, 0] for (name, *_), own in zip(header.fields, columns, strict=True)}
-        packed = fields.pop("rgb", fields.pop("rgba", None))
-        if packed is not None:
-            fields |= zip(RGB, _unpacked(packed), strict=True)
+        for name, kind, _ in header.fields:
+            if name in PACKED:
+                is_float = kind.kind == "f" and header.encoding == "ascii"
+                has_exponents = is_float and b"e+" in data[header.end : _LONGEST_HEADER].lower()
+                fields |= zip(RGB, unpacked(fields.pop(name), has_exponents).T, strict=True)
     return fields
 
 
 def _parse_header(data: bytes) -> _Header:
-    end = re.search(rb"(?im)^DATA +(ascii|binary|binary_compressed) *\r?\n", data[:_LONGEST_HEADER])
+    end = re.search(_DATA_LINE, data[:_LONGEST_HEADER])
     if not end:
         raise ValueError("not a PCD file, or truncated: the header has no DATA line")
     lines = map(str.split, data[: end.start()].decode("latin-1").lower().splitlines())
@@ -66,7 +70,9 @@ def _check_whole(whole: int, header: _Header) -> None:
 
 
 def _text_columns(data: bytes, header: _Header) -> list[NDArray[Any]]:
-    rows, ends = parse_rows(data), np.cumsum([count for *_, count in header.fields])
+    blanked = b"\n" * len(data[: header.end].splitlines())  # so that lines keep their numbers
+    rows = parse_rows(blanked + data[header.end :])
+    ends = np.cumsum([count for *_, count in header.fields])
     _check_whole(len(rows), header)
     if rows.shape[1] != ends[-1]:
         raise ValueError(f"rows of {rows.shape[1]} values, where the header names {ends[-1]}")
@@ -93,16 +99,6 @@ def _binary_columns(data: bytes, header: _Header) -> list[NDArray[Any]]:
         part.reshape(header.points, -1).view(kind)
         for part, (_, kind, _) in zip(parts, header.fields, strict=True)
     ]
-
-
-def _unpacked(packed: NDArray[Any]) -> list[Bytes]:
-    """Text holds the 32 bits as a whole number, or as the float that they would be."""
-    if packed.itemsize == 8:
-        with np.errstate(invalid="ignore", over="ignore"):
-            is_whole = (packed % 1 == 0) & (packed >= 0) & (packed < 2**32)
-            packed = np.where(is_whole, packed.astype("u4"), packed.astype("f4").view("u4"))
-    bits = packed.copy().view(f"<u{packed.itemsize}")
-    return [(bits >> shift).astype(np.uint8) for shift in (16, 8, 0)]
 
 
 @kernel

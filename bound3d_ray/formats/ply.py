@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Bytes, Ints, kernel
-from bound3d_ray.formats.fields import RGB, Fields, cloud_of
+from bound3d_ray.formats.colours import RGB
+from bound3d_ray.formats.fields import Fields, cloud_of
 from bound3d_ray.formats.parsing import check_points, parsing, read_checked
 from bound3d_ray.scene import Cloud
 
@@ -49,11 +50,9 @@ def read_fields(path: str) -> Fields:
     data = read_checked(path, _parse_header)
     with parsing(path):
         order, elements, start = _parse_header(data)
-        rows = (
-            _text_rows(data, start, elements)
-            if order == "="
-            else _binary_rows(data, start, elements, order)
-        )
+        if order == "=":
+            return _text_fields(data[start:], elements)
+        rows = _binary_rows(data, start, elements, order)
     return {name: rows[name] for name in rows.dtype.names or ()}
 
 
@@ -76,7 +75,9 @@ def _parse_header(data: bytes) -> tuple[str, list[_Element], int]:
     """The byte order, the elements, and where their data starts."""
     if not data.removeprefix(b"\xef\xbb\xbf").lower().startswith(b"ply"):
         raise ValueError("not a PLY file" if data else "the file is empty")
-    end = re.search(rb"[\r\n]end_header[ \t]*\r?\n", data[:_LONGEST_HEADER])
+    # Binary data may start with a line feed, so the first line says how lines end.
+    line_end = rb"\r" if re.match(rb"[^\r\n]*\r[^\r\n]", data) else rb"\r?\n"
+    end = re.search(rb"[\r\n]end_header[ \t]*" + line_end, data[:_LONGEST_HEADER])
     if not end:
         raise ValueError("truncated: the header has no end")
     order, elements = None, list[_Element]()
@@ -101,6 +102,8 @@ def _parse_header(data: bytes) -> tuple[str, list[_Element], int]:
     vertex = next((element for element in elements if element.name == "vertex"), None)
     if vertex is None or not vertex.count or not vertex.scalars():
         raise ValueError("the file has no vertices")
+    if "packed_position" in dict(vertex.scalars()):
+        raise ValueError("a compressed Gaussian splat file; save it as an uncompressed PLY")
     check_points(vertex.count)
     return order, [element for element in elements if element.properties], end.end()
 
@@ -158,17 +161,16 @@ def _without_lists(line: bytes, element: _Element) -> bytes:
     return b" ".join(kept)
 
 
-def _text_rows(data: bytes, start: int, elements: list[_Element]) -> NDArray[Any]:
-    stream = io.BytesIO(data)
-    stream.seek(start)
+def _text_fields(body: bytes, elements: list[_Element]) -> Fields:
+    stream = io.BytesIO(body.replace(b"\r", b"\n").replace(b",", b"."))
     lines = (line for line in stream if not line.isspace())
     for element in elements:
-        own = [line for _, line in zip(range(min(element.count, len(data))), lines, strict=False)]
+        own = [line for _, line in zip(range(min(element.count, len(body))), lines, strict=False)]
         if len(own) < element.count:
             raise _truncated(element, len(own))
         if element.name == "vertex":
-            # Text may hold more digits than its declared type, as survey coordinates do.
-            layout = [(name, "f8" if kind == "f4" else kind) for name, kind in element.scalars()]
+            layout = [(name, "f8") for name, _ in element.scalars()]
+            kinds = dict(element.scalars())
             try:
                 if element.has_lists():
                     own = [_without_lists(line, element) for line in own]
@@ -177,4 +179,11 @@ def _text_rows(data: bytes, start: int, elements: list[_Element]) -> NDArray[Any
                 raise ValueError(
                     f"damaged or truncated vertices: {str(error).split(';')[0]}"
                 ) from error
-    return rows
+    return {name: _as_declared(rows[name], kind) for name, kind in kinds.items()}
+
+
+def _as_declared(column: NDArray[Any], kind: str) -> NDArray[Any]:
+    """Text may hold more than its declared type: survey coordinates, or fractions as `uchar`."""
+    with np.errstate(invalid="ignore"):
+        declared = column if kind.startswith("f") else column.astype(kind)
+    return declared if (declared == column).all() else column

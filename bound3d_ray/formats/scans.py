@@ -3,14 +3,15 @@
 from collections import Counter
 
 from bound3d_ray.errors import InputError, UsageError
-from bound3d_ray.formats import clouds, las
+from bound3d_ray.formats import clouds
+from bound3d_ray.formats.column_guess import GuessedFields
 from bound3d_ray.formats.fields import Fields, cloud_of
 from bound3d_ray.formats.layouts import DATA_SETS, list_scans, looked_for, recognise
 from bound3d_ray.formats.listing import Listing
 from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.parsing import parsing
 from bound3d_ray.formats.scan_record import Scan
-from bound3d_ray.formats.scene_names import SceneNames
+from bound3d_ray.formats.scene_names import SceneNames, composed
 from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.settings import METRES, ScanSettings
 from bound3d_ray.store.files import ReadMany, absolute, concurrently
@@ -31,13 +32,10 @@ def scans_in(
 ) -> dict[str, Scan]:
     scans: dict[str, Scan] = {}
     for scan in recognise(listing, settings, read_many):
-        if scan.name in scans:
-            raise UsageError(
-                f"two scans are named {scan.name!r}: {scans[scan.name].path} and {scan.path}"
-            )
-        scans[scan.name] = scan
+        if (other := scans.setdefault(composed(scan.name), scan)) is not scan:
+            raise UsageError(f"two scans are named {scan.name!r}: {other.path} and {scan.path}")
     if scans:
-        return dict(sorted(scans.items()))
+        return dict(sorted((scan.name, scan) for scan in scans.values()))
     if not (others := other_files(listing)):
         raise UsageError(f"{listing.root}: no such file or folder, or it is empty")
     raise UsageError(f"{listing.root}: found no scan among {others}. Looked for:{looked_for()}")
@@ -87,11 +85,21 @@ def read_scan(scan: Scan) -> Cloud:
         return cloud_of(fields)
 
 
+def guessed_columns(scan: Scan) -> list[str] | None:
+    """What its columns of numbers were taken for, if the file does not name them all."""
+    if not scan.clouds or scan.data_set:
+        return None
+    path = scan.cloud().path
+    is_table = clouds.is_text(path) or clouds.suffix_of(path) in clouds.UNSURE
+    fields = read_fields(scan) if is_table else None
+    return list(fields) if isinstance(fields, GuessedFields) else None
+
+
 def scan_axes(scan: Scan, of_frames: Axes | None) -> Axes:
     """The settings win over what the files say, and the files over metres with z up."""
     unit, up = of_frames or Axes(up=DATA_SETS[scan.data_set].up if scan.data_set else "z")
     if scan.settings.units:
         unit = METRES[scan.settings.units]
-    elif scan.clouds and clouds.is_las(scan.clouds[0].path):
-        unit = las.read_unit(scan.cloud()) or unit
+    elif scan.clouds and not scan.data_set:
+        unit = clouds.read_unit(scan.cloud()) or unit
     return Axes(unit, scan.settings.up or up)

@@ -2,13 +2,15 @@
 
 import difflib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
+from typing import NoReturn
 
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.clouds import SURE
-from bound3d_ray.formats.name_lists import Listed, read_names
+from bound3d_ray.formats.name_lists import Listed, is_comment, read_names
 from bound3d_ray.store.files import absolute
 
 _SUFFIX = re.compile(f"({'|'.join(map(re.escape, SURE))})$")
@@ -18,7 +20,7 @@ _OFFICIAL_SPLIT = re.compile(r"(scannetv\d_\w+\.txt|shuffled_\w+_file_list\.json
 
 
 class SceneNames:
-    """In any letter case, with either slash, with or without a cloud's suffix."""
+    """In any letter case and Unicode form, with either slash, with or without a cloud's suffix."""
 
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
@@ -37,6 +39,7 @@ class SceneNames:
             return written
         keys = _keys(written, "^(?:shape_data/)?")  # below another folder, it is another scan
         matches = next(filter(None, map(self._spellings.get, keys)), [])
+        matches = [name for name in matches if composed(name) == composed(written)] or matches
         return matches[0] if len(matches) == 1 else None
 
     def listed(self, scenes: Listed) -> list[str]:
@@ -51,27 +54,37 @@ class SceneNames:
         for name in written:
             if match := self.match(name):
                 chosen.add(match)
+            elif is_comment(name):  # unless it names a folder
+                chosen.update(self._below(name))
             elif _OFFICIAL_SPLIT.search(source):  # few people download every scene
                 absent.append(name)
             else:
-                chosen.update(self._below(name, source))
+                chosen.update(self._below(name) or self._refuse(name, source))
         if absent and not chosen:
             raise UsageError(f"{source}: none of its scenes is there, such as {absent[0]!r}")
+        if not chosen:
+            raise UsageError(f"{source}: the list is empty, or all its lines are comments")
         if absent:
             self.notes.append(f"{source}: {len(absent):,} scene(s) are not there, as {absent[0]}")
         return sorted(chosen)
 
-    def _below(self, folder: str, source: str) -> list[str]:
+    def _below(self, folder: str) -> list[str]:
         part = f"/{_fold(folder).strip('/')}/"
-        if below := [name for name in self._names if part in f"/{_fold(name)}"]:
-            return below
+        return [name for name in self._names if part in f"/{_fold(name)}"]
+
+    def _refuse(self, folder: str, source: str) -> NoReturn:
         close = difflib.get_close_matches(folder, list(self._names), 1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
         raise UsageError(f"{source}: there is no scene {folder!r}{hint}")
 
 
+def composed(name: str) -> str:
+    """macOS spells an accent as a character of its own, and other systems do not."""
+    return unicodedata.normalize("NFC", name)
+
+
 def _fold(name: str) -> str:
-    return _SUFFIX.sub("", name.replace("\\", "/").casefold())
+    return _SUFFIX.sub("", composed(name.replace("\\", "/").casefold()))
 
 
 def _keys(name: str, before: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 
@@ -36,4 +37,12 @@ def perceptron(*widths: int) -> nn.Sequential:
 
 def gather(values: Tensor, rows: Tensor) -> Tensor:
     """`values[rows]`, whose gradient is quicker on a CPU and the same on every run."""
-    return values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    taken = for_summing(values).index_select(0, rows.flatten())
+    return taken.to(values.dtype).unflatten(0, rows.shape)
+
+
+def for_summing(values: Tensor) -> Tensor:
+    """In float32 at least, if gradients will add up in it: bfloat16 stops growing at 256 terms."""
+    if not values.requires_grad:
+        return values
+    return values.to(torch.promote_types(values.dtype, torch.float32))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from bound3d_ray.models.backbones import Backbone, Classifier, Points
 from bound3d_ray.models.grouped_sum import GROUP_WIDTH, grouped_sum
-from bound3d_ray.models.layers import Norm, closing, dense, gather
+from bound3d_ray.models.layers import Norm, closing, dense, for_summing, gather
 from bound3d_ray.models.point_sets import Around, GridPool, Unpool, in_cell_order
 from bound3d_ray.models.settings import ModelSettings
 
@@ -45,7 +45,8 @@ class GroupedVectorAttention(nn.Module):
         reduce, encode = self.weigh_in.weight, self.position_out.weight
         shape = len(reduce), *around.rows.shape
         position = self.position_in(around.offset.flatten(0, 1))
-        key = (reduce @ self.key(feat).T).gather(1, around.rows.view(1, -1).expand(shape[0], -1))
+        key = for_summing(reduce @ self.key(feat).T)
+        key = key.gather(1, around.rows.view(1, -1).expand(shape[0], -1))
         relation = torch.addmm(key, reduce @ encode, position.T).view(shape)
         relation = relation - (reduce @ self.query(feat).T)[..., None]
         score = self.weigh_out.weight @ self.weigh_norm(relation.view(1, shape[0], -1))[0].relu()

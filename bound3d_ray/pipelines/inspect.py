@@ -16,7 +16,7 @@ from bound3d_ray.errors import Failure, InputError, naming
 from bound3d_ray.formats.clouds import suffix_of
 from bound3d_ray.formats.layouts import list_scans
 from bound3d_ray.formats.name_lists import read_classes
-from bound3d_ray.formats.scans import Scan, choose_among, other_files, scans_in
+from bound3d_ray.formats.scans import Scan, choose_among, guessed_columns, other_files, scans_in
 from bound3d_ray.formats.truth import find_truth
 from bound3d_ray.method.geometry.graph import connect
 from bound3d_ray.method.geometry.nodes import Nodes
@@ -41,6 +41,7 @@ class SceneFindings:
     points: int | None = None
     fused: bool = False
     colour: bool = False
+    guessed_columns: list[str] | None = None  # of a table that does not name them
     size: list[float] | None = None
     spacing: float | None = None  # median, from a point to its nearest
     unit: float = 1.0
@@ -120,6 +121,7 @@ def _inspect_scene(
 ) -> SceneFindings:
     own = SceneFindings(_layout(scan), bool(scan.labels), fused=not scan.clouds)
     try:
+        own.guessed_columns = guessed_columns(scan)
         keyframes, batches = None, []
         if scan.frame_files:
             keyframes = choose_views(scan, config.views, views_in(clicks))

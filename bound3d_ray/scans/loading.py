@@ -21,6 +21,7 @@ from bound3d_ray.scans.views import (
     find_batch_edges,
     without_colour,
 )
+from bound3d_ray.scans.wrong_axes import check_axes
 from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.records import SceneRecord
@@ -53,12 +54,15 @@ class ScanLoader:
         with self.watch("read"):
             axes = scan_axes(self.scan, self.keyframes.capture.axes if self.keyframes else None)
             if cloud := read_scan(self.scan) if self.scan.clouds else fused:
+                check_axes(self.scan, cloud.coord, axes)
                 return cloud, axes, Verdict()
         if (verdict := self._check(axes, None)).problem:
             raise MisalignedError(self.scan.path, verdict, None)
         with self.watch("fusion"), naming(self.scan.path):
             cloud = fuse(self._edges(axes), self.settings.views.fusion_voxel)
-        return cloud._replace(coord=axes.restored(cloud.coord)), axes, verdict
+            cloud = cloud._replace(coord=axes.restored(cloud.coord))
+        check_axes(self.scan, cloud.coord, axes)
+        return cloud, axes, verdict
 
     def load(self, fused: Cloud | None = None) -> LoadedScan:
         cloud, axes, verdict = self.cloud(fused)
@@ -74,7 +78,7 @@ class ScanLoader:
     def record(self, nodes: Nodes, axes: Axes, verdict: Verdict) -> SceneRecord:
         """As far as it is known before any click."""
         skipped = int(np.count_nonzero(nodes.node_of_point < 0))
-        counts = {"point(s) without a finite position near the scan": skipped}
+        counts = {"point(s) without a finite position near the scan, or at 0,0,0": skipped}
         if capture := self.keyframes.capture if self.keyframes else None:
             counts["frame(s) with a lost pose"] = capture.lost
             counts["pose(s) without images"] = capture.imageless

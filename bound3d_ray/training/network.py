@@ -35,7 +35,10 @@ class Network(nn.Module):
     def forward(self, voxels: Voxels, stop_gradient: bool = True) -> tuple[Tensor, Tensor | None]:
         """The main head's and the auxiliary head's logits, for each of `voxels.of_point`."""
         *points, of_point = (torch.from_numpy(array).to(self.device) for array in voxels)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._in_bfloat16()):
+        # With its cache, a weight that serves many runs of rows sums their gradients in bfloat16.
+        with torch.autocast(
+            self.device.type, torch.bfloat16, enabled=self._in_bfloat16(), cache_enabled=False
+        ):
             features = self.backbone.features(Points(*points)).float()
         main = self.backbone.final(features).index_select(0, of_point)
         if self.auxiliary is None:

@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from bound3d_ray.errors import InputError
@@ -62,6 +61,8 @@ def _read(_: Scan, folder: Folder) -> Recording:
         with parsing(lens_file):
             width, height, *camera = read_matrix(lens_file, (1, 6))[0]
             lens = Lens(pinhole(*camera), (int(width), int(height)))
+        import cv2
+
         values, to_camera = poses[pose_of[own]], np.eye(4)
         to_camera[:3, :3], to_camera[:3, 3] = cv2.Rodrigues(values[1:4])[0], values[4:]
         return Frame(names[own], colour[names[own]], depth_file, inverse(to_camera), lens)

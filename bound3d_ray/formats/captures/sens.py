@@ -20,7 +20,6 @@ from bound3d_ray.formats.captures.frames import (
     pinhole_of,
     rigid,
 )
-from bound3d_ray.formats.captures.images import AS_COLOUR, decode
 from bound3d_ray.formats.listing import SCANNET_MESH, Listing
 from bound3d_ray.formats.parsing import check_pixels, parsing
 from bound3d_ray.formats.scan_record import FrameFiles, Scan
@@ -102,6 +101,9 @@ def _unpack(
             shape = images.colour_height, images.colour_width, 3
             colour = np.frombuffer(data, np.uint8, colour_bytes).reshape(shape)
         else:
+            # OpenCV is slow to import, and listing scans does not need it.
+            from bound3d_ray.formats.captures.images import AS_COLOUR, decode
+
             colour = decode(data[:colour_bytes], AS_COLOUR)
         depth = data[colour_bytes:]
         try:

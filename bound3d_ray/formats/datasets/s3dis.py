@@ -8,12 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from bound3d_ray.arrays import Floats
+from bound3d_ray.formats.colours import RGB
 from bound3d_ray.formats.datasets.data_set import DataSet, NamedTruth
-from bound3d_ray.formats.fields import RGB, Fields
+from bound3d_ray.formats.fields import Fields
 from bound3d_ray.formats.listing import Listing
 from bound3d_ray.formats.parsing import parsing, read_checked
 from bound3d_ray.formats.scan_record import Scan
-from bound3d_ray.formats.xyz import check_rows, parse_rows
+from bound3d_ray.formats.text_rows import parse_rows
+from bound3d_ray.formats.xyz import check_rows
 from bound3d_ray.scene import Truth
 from bound3d_ray.store.files import Entry, concurrently
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, count
 from typing import Any, BinaryIO
 
 import laspy
@@ -34,6 +35,7 @@ def _write(scene: LabelledScene, compressed: bool, stream: BinaryIO) -> None:
     colours = scene.colours()
     with _source(scene) as (header, chunks):
         is_kept, header = chunks is not None, _with_room(header, scene)
+        confidence = _add_field(header, "confidence", np.float32)
         with laspy.LasWriter(stream, header, compressed, closefd=False) as writer:
             for start in range(0, len(scene.cloud.coord), las.CHUNK_POINTS):
                 rows = np.arange(start, min(start + las.CHUNK_POINTS, len(scene.cloud.coord)))
@@ -46,12 +48,21 @@ def _write(scene: LabelledScene, compressed: bool, stream: BinaryIO) -> None:
                     points.x, points.y, points.z = scene.cloud.coord[rows].T.astype(np.float64)
                     points.return_number[:] = points.number_of_returns[:] = 1
                 points.classification = scene.labels.label[rows] + 1  # 0 is `never classified`
-                points["confidence"] = scene.labels.confidence[rows]
+                points[confidence] = scene.labels.confidence[rows]
                 if colours is not None and (scene.by_class or not is_kept):
                     points.red, points.green, points.blue = colours[rows].T * np.uint16(257)
                 writer.write_points(points)
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)
+
+
+def _add_field(header: Any, name: str, kind: type) -> str:
+    """Under `name`, or with a number after it if the scan has a field of that name."""
+    taken = {field.lower() for field in header.point_format.dimension_names}
+    names = chain([name], (f"{name}_{number}" for number in count(2)))
+    free = next(candidate for candidate in names if candidate not in taken)
+    header.add_extra_dim(laspy.ExtraBytesParams(free, kind))
+    return free
 
 
 @contextmanager
@@ -75,7 +86,7 @@ def _source(scene: LabelledScene) -> Iterator[tuple[Any, Iterator[Any] | None]]:
 
 
 def _with_room(source: Any, scene: LabelledScene) -> Any:
-    """The header, in a point format that has room for the classes, colours and confidence."""
+    """The header, in a point format that has room for the classes and colours."""
     header, number = copy.deepcopy(source), source.point_format.id
     if len(scene.classes) > _MOST_IN_OLD_FORMATS and number < _FIRST_NEW_FORMAT:
         number = 7 if "red" in source.point_format.dimension_names else 6
@@ -85,8 +96,6 @@ def _with_room(source: Any, scene: LabelledScene) -> Any:
         layout.dimensions.extend(source.point_format.extra_dimensions)
         least = laspy.header.Version(1, 4 if number >= _FIRST_NEW_FORMAT else 2)
         header.set_version_and_point_format(max(header.version, least), layout)
-    if "confidence" not in header.point_format.dimension_names:
-        header.add_extra_dim(laspy.ExtraBytesParams("confidence", np.float32))
     # An index of a cloud-optimised file would point at nothing here.
     for records in (header.vlrs, header.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]

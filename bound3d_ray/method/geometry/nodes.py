@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from bound3d_ray.arrays import Bytes, Floats, Ints, kernel, library
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel, library
 from bound3d_ray.errors import InputError
 from bound3d_ray.method.geometry.grid import sorted_cells
 from bound3d_ray.method.geometry.groups import group_means
@@ -19,6 +19,9 @@ _FARTHEST_POINT = 5000.0
 _TALLEST_SCAN = 100.0
 _SMALLEST_SCAN = 0.2
 _COARSEST_STEP = 0.01
+_BESIDE_ORIGIN = 0.25
+
+_MOST_AT_ORIGIN = 32  # rows; a mesh may repeat a corner
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,10 @@ def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDAr
 
 
 def voxel_downsample(coord: Floats, colour: Bytes | None, voxel: float) -> Nodes:
-    origin = _middle(coord)
+    is_filler = _without_return(coord)
+    origin = _middle(coord, is_filler)
     points = to_local(coord, origin)
+    points[is_filler] = np.nan
     usable = np.flatnonzero(~np.isnan(points[:, 0]))
     kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
     keys, node = sorted_cells(points[kept], voxel)
@@ -82,11 +87,22 @@ def _shift(coord: Floats, origin: Floats, local: Floats) -> None:
             local[i, 0] = local[i, 1] = local[i, 2] = np.nan
 
 
-def _middle(coord: Floats) -> Floats:
+def _without_return(coord: Floats) -> Bools:
+    """The rows at 0,0,0, which scanners write for a lost beam, unless a surface passes there."""
+    at_origin: Bools = coord[:, 0] == 0
+    at_origin[at_origin] = ~coord[at_origin].any(1)
+    if 0 < (count := np.count_nonzero(at_origin)) <= _MOST_AT_ORIGIN:
+        at_origin &= np.count_nonzero((np.abs(coord) < _BESIDE_ORIGIN).all(1)) == count
+    return at_origin
+
+
+def _middle(coord: Floats, is_filler: Bools) -> Floats:
     """The median along each axis, after checking that the numbers can be metres."""
     finite = np.isfinite(coord[:, 0]) & np.isfinite(coord[:, 1]) & np.isfinite(coord[:, 2])
     if not finite.any():
         raise InputError("the scan has no finite point")
+    if not (finite := finite & ~is_filler).any():
+        raise InputError("all the scan's points lie at 0,0,0")
     # NumPy sorts faster than it selects three ranks.
     ranks = (np.array([0.05, 0.5, 0.95]) * (np.count_nonzero(finite) - 1)).astype(int)
     low, middle, high = np.array([np.sort(axis[finite])[ranks] for axis in coord.T], np.float64).T
