@@ -117,7 +117,7 @@ def read_scene(
     if stored and len(stored.boundaries.patch_of) != len(loaded.nodes.coord):
         # An earlier release read other points from the same file.
         unstored = replace(views, boundaries_stored=False) if views else None
-        return read_scene(replace(job, has_boundaries=False), run, unstored, batches)
+        return read_scene(replace(job, has_boundaries=False), run, unstored, *batches)
     with watch("propagation"):
         clicks, notes = place_on_scan(job.clicks, scan.name, loaded, keyframes, settings)
     record = job.key.written_into(loader.record(loaded.nodes, loaded.axes, loaded.verdict), scan)
