@@ -54,7 +54,7 @@ def costs(config, room):
     torch.set_num_threads(1)
     trainer = Trainer(config, [1] * CLASSES, 100, torch.device("cpu"))
     voxels, random = voxelise(room.surface, config.model.voxel), np.random.default_rng(0)
-    parameters = sum(own.numel() for own in trainer.network.backbone.parameters())
+    parameters = sum(weights.numel() for weights in trainer.network.backbone.parameters())
     predicting = seconds(lambda _: trainer.averaged(voxels)), peak_megabytes()
     learning = seconds(lambda step: trainer.step(make_batch([room], config, random), step))
     return (

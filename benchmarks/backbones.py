@@ -33,8 +33,8 @@ def train(labels, run, scenes, config):
     progress = plan.resumed or first_progress(
         plan,
         {
-            n: write_first_round(plan.training, n, own.fingerprint)
-            for n, own in plan.records.items()
+            n: write_first_round(plan.training, n, record.fingerprint)
+            for n, record in plan.records.items()
         },
         workers=1,
     )

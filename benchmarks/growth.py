@@ -24,7 +24,7 @@ HUGE = 20_000_000
 
 def write_building(folder: Path, points: int, spacing: float, budget: Budget) -> tuple[str, str]:
     cloud, truth = sample_building(points, spacing)
-    cloud, truth = (type(own)(*(column[:points] for column in own)) for own in (cloud, truth))
+    cloud, truth = (type(table)(*(column[:points] for column in table)) for table in (cloud, truth))
     rows = draw_clicks(budget, truth, np.ones(points, np.bool_), 0, "")
     scan = Path(tempfile.mkdtemp(dir=folder), "building.ply")
     scan.write_bytes(encode_cloud(cloud))

@@ -57,8 +57,8 @@ def drive(record):
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:
         name, key = job.scan.name, job.fingerprint
-        own = replace(record, scene=name, fingerprint=key, etag=etag_of(RECORD.format(name)))
-        outcomes[name] = pickle.loads(pickle.dumps(own))
+        renamed = replace(record, scene=name, fingerprint=key, etag=etag_of(RECORD.format(name)))
+        outcomes[name] = pickle.loads(pickle.dumps(renamed))
     start = time.perf_counter()
     summary = conclude(plan, outcomes)
     assert SCENES in (len(summary.labelled), len(summary.reused))

@@ -50,7 +50,7 @@ def milliseconds(models, shapes):
             start = time.process_time()
             model.predict(shape)
             times[name].append(1000 * (time.process_time() - start))
-    return {name: statistics.median(own) for name, own in times.items()}
+    return {name: statistics.median(durations) for name, durations in times.items()}
 
 
 def main():
@@ -69,8 +69,8 @@ def main():
     if arguments.held_out:
         splits = [name for name in splits[0] if name not in splits[0][3::4]], splits[0][3::4]
     trained, scored = (
-        parts.Collection({name: every.scans[name] for name in own}, every.truth, {}, [])
-        for own in splits
+        parts.Collection({name: every.scans[name] for name in names}, every.truth, {}, [])
+        for names in splits
     )
     torch.set_num_threads(1)
     runs, models = {}, {}
@@ -85,9 +85,9 @@ def main():
     shapes = [shape for _, shape in scored.read(models[name].classes)]
     times = milliseconds(models, 3 * shapes)
     print_heading("Network", "mIoU of each seed", "Mean", "CPU minutes", "Inference, ms a shape")
-    for name, own in runs.items():
-        means = (statistics.mean(run[key] for run in own) for key in ("miou", "minutes"))
-        print_row([name, ", ".join(str(run["miou"]) for run in own)], [*means, times[name]])
+    for name, repeats in runs.items():
+        means = (statistics.mean(run[key] for run in repeats) for key in ("miou", "minutes"))
+        print_row([name, ", ".join(str(run["miou"]) for run in repeats)], [*means, times[name]])
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ ROOT = "s3://scale"
 
 
 def upload(objects):
-    files.concurrently(lambda own: files.write_bytes(*own), list(objects), ROOT)
+    files.concurrently(lambda item: files.write_bytes(*item), list(objects), ROOT)
 
 
 def command(part, scratch):
@@ -107,11 +107,11 @@ def frames(minio, scratch):
         k: files.read_bytes(v.path) for k, v in files.list_files(f"{scratch}/scans/film").items()
     }
     for name, count in ("short", KEYFRAMES), ("long", FRAMES):
-        own = {key: data for key, data in stored.items() if not re.search(r"/\d", key)}
+        film = {key: data for key, data in stored.items() if not re.search(r"/\d", key)}
         for kind, suffix in ("color", "jpg"), ("depth", "png"), ("pose", "txt"):
             for n in range(count):
-                own[f"{kind}/{n}.{suffix}"] = stored[f"{kind}/{n * KEYFRAMES // count}.{suffix}"]
-        upload((f"{ROOT}/{name}/film/{key}", data) for key, data in own.items())
+                film[f"{kind}/{n}.{suffix}"] = stored[f"{kind}/{n * KEYFRAMES // count}.{suffix}"]
+        upload((f"{ROOT}/{name}/film/{key}", data) for key, data in film.items())
     print("| Frames | Keyframes | Seconds on a running Ray, best of 3 | Planning | Requests |")
     with ray_session(Config().cluster):
         for name, count in ("short", KEYFRAMES), ("long", FRAMES):
@@ -155,7 +155,9 @@ def rates(minio, scratch):
 
         def submit(tasks, size):
             flows = (flow(plan.jobs[:size]) for _ in range(tasks))
-            assert all(len(own) == size for own in run_flows(flows, lambda: 2 * CORES, ended_tasks))
+            assert all(
+                len(results) == size for results in run_flows(flows, lambda: 2 * CORES, ended_tasks)
+            )
 
         submit(10, 1)
         for size in 1, min(CORES // CPUS_PER_BUNDLED_SCENE, SCENES // 20):
@@ -164,7 +166,7 @@ def rates(minio, scratch):
             print(f"Scenes sent and received, {size} to a task, {2 * CORES} tasks in flight:", rate)
 
         family = psutil.Process().children(recursive=True)
-        [actor] = [own for own in family if own.name().startswith("ray::Arrival")]
+        [actor] = [process for process in family if process.name().startswith("ray::Arrival")]
         ask = partial(coordinator.report, rates=[0.5, 0.6])
         asking = partial(files.concurrently, ask, list(map(str, range(SCENES))), ROOT)
         print("Actor's answers:", a_second(SCENES, asking, lambda: sum(actor.cpu_times()[:2])))

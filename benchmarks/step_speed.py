@@ -63,7 +63,9 @@ def main():
         ]
         voxels, peer, *ours = map(statistics.median, zip(*rows, strict=True))
         ratios = (statistics.median(row[1] / row[column] for row in rows) for column in (2, 3))
-        cells = (f"{own:.2f} s, {ratio:.2f}x" for own, ratio in zip(ours, ratios, strict=True))
+        cells = (
+            f"{duration:.2f} s, {ratio:.2f}x" for duration, ratio in zip(ours, ratios, strict=True)
+        )
         print(f"| {backbone} | {voxels:,.0f} | {peer:.2f} s | {' | '.join(cells)} |", flush=True)
 
 

@@ -84,9 +84,9 @@ def print_runs(rows):
     for name, futures in rows.items():
         values = [[column(future.result()) for future in futures] for column in columns.values()]
         cells = [
-            f"{statistics.mean(own):.1f}"
-            + (f" ± {statistics.stdev(own):.1f}" if len(own) > 1 and n < 2 else "")
-            for n, own in enumerate(values)
+            f"{statistics.mean(figures):.1f}"
+            + (f" ± {statistics.stdev(figures):.1f}" if len(figures) > 1 and n < 2 else "")
+            for n, figures in enumerate(values)
         ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
@@ -119,8 +119,8 @@ def main():
                 for name in ("ptv2", "bagnet")
             }
         else:
-            rows = {name: short(name, 3, own) for name, own in THREE_SEEDS.items()}
-            rows |= {name: short(name, 1, own) for name, own in ONE_SEED.items()}
+            rows = {name: short(name, 3, changes) for name, changes in THREE_SEEDS.items()}
+            rows |= {name: short(name, 1, changes) for name, changes in ONE_SEED.items()}
             rows["paper.yaml"] = short("paper", 1, (), f"{CONFIGS}/paper.yaml")
         print_runs(rows)
 

@@ -78,7 +78,7 @@ def ranking(data: Path, scratch: Path) -> None:
         plan, truth = LabelPlanner(request, start).plan(), find_truth(f"{folder}/truth")
         counts = [_count(job, plan.run, truth[job.scan.name], variants) for job in plan.jobs]
         true, by_stand_ins, left_out = (
-            np.array([score_counts(own, plan.run.classes) for own in kind])
+            np.array([score_counts(confusion, plan.run.classes) for confusion in kind])
             for kind in np.transpose(counts, (2, 1, 0, 3, 4))
         )
         better = true[:, 0] >= np.median(true[:, 0])
@@ -101,23 +101,27 @@ def _count(job, run, truth_files, variants):
     scene, classes = read_scene(job, run, None), run.classes
     prepared = scene.prepare(run.settings)
     graph = prepared.graph
-    clicks, own, names = scene.clicks
+    clicks, clicked_classes, names = scene.clicks
     number = np.array([*map(classes.index, names), UNLABELLED])
     truth = read_truth(truth_files, len(graph.points), classes).segment
-    guess = prepared.label(clicks, own, GUESSING)
-    stand_ins = draw_stand_ins(graph.points, clicks, own, guess, variants[0].search.draws, 0)
+    guess = prepared.label(clicks, clicked_classes, GUESSING)
+    stand_ins = draw_stand_ins(
+        graph.points, clicks, clicked_classes, guess, variants[0].search.draws, 0
+    )
     fold = np.random.default_rng(0).permutation(len(clicks)) % FOLDS
 
     def count(settings):
         def spread(rows, kept=...):
-            return prepared.label(rows[kept], own[kept], settings).label
+            return prepared.label(rows[kept], clicked_classes[kept], settings).label
 
         left_out = np.stack([spread(clicks, fold != n)[clicks] for n in range(FOLDS)])
-        pairs = labels_at_clicks(clicks, own, stand_ins, spread)
+        pairs = labels_at_clicks(clicks, clicked_classes, stand_ins, spread)
         return [
             count_pairs(truth, number[spread(clicks)], classes),
             count_pairs(number[pairs[0]], number[pairs[1]], classes),
-            count_pairs(number[own], number[left_out[fold, np.arange(len(fold))]], classes),
+            count_pairs(
+                number[clicked_classes], number[left_out[fold, np.arange(len(fold))]], classes
+            ),
         ]
 
     return list(map(count, variants))

@@ -1,4 +1,4 @@
-"""The method's settings, as plain dataclasses. `config.py` validates them at the edge."""
+"""The method's settings, as plain dataclasses. `config/loading.py` validates them."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeVar

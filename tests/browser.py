@@ -35,9 +35,9 @@ def visiting(browser, address, home, size=(1200, 800)):
     """Fails if the page asks for anything outside `home`, throws, or shows a dialog."""
     page, wrong = browser.new_page(viewport={"width": size[0], "height": size[1]}), []
     page.set_default_timeout(PATIENCE)
-    own = (home, home.replace("http", "ws", 1), "blob:", "data:")
+    allowed = (home, home.replace("http", "ws", 1), "blob:", "data:")
     for event in ("request", "websocket"):
-        page.on(event, lambda asked: asked.url.startswith(own) or wrong.append(asked.url))
+        page.on(event, lambda asked: asked.url.startswith(allowed) or wrong.append(asked.url))
     page.on("pageerror", lambda error: wrong.append(error))
     page.on("dialog", lambda dialog: (wrong.append(dialog.message), dialog.dismiss()))
     page.on("console", lambda said: "Content Security" in said.text and wrong.append(said.text))

@@ -66,10 +66,10 @@ def tum(folder, views):
             cv2.warpAffine(i, to_view[:2], (640, 480), flags=flags)
             for i in (view.colour, view.depth)
         )
-        own = {"rgb": f"{100 + n}.500000", "depth": f"{100 + n}.488000"}
-        paths = [folder / kind / f"{time}.png" for kind, time in own.items()]
+        times = {"rgb": f"{100 + n}.500000", "depth": f"{100 + n}.488000"}
+        paths = [folder / kind / f"{time}.png" for kind, time in times.items()]
         images(view._replace(colour=colour, depth=depth), *paths, 5000)
-        for kind, time in own.items():
+        for kind, time in times.items():
             lists[kind] += f"{time} {kind}/{time}.png\n"
         quaternion = Rotation.from_matrix(view.pose[:3, :3]).as_quat()
         lists["groundtruth"] += text(

@@ -33,7 +33,8 @@ def add_answers(
             raise InputError(f"{table}, line {row.line}: {root} has no scene {written!r}")
         by_scene[scene].append(row)
     answers: dict[str, list[Click]] = {
-        scene: clicks_in(scene, table, own, classes).clicks for scene, own in by_scene.items()
+        scene: clicks_in(scene, table, scene_rows, classes).clicks
+        for scene, scene_rows in by_scene.items()
     }
     added = ClickBook(clicks, scans, names, classes).add(answers)
     observer.say(

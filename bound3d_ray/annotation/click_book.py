@@ -65,7 +65,7 @@ class ClickBook:
 
     def clicked_classes(self) -> set[str]:
         found = concurrently(read_clicks, self._located.values(), self._root)
-        given = (own.clicks for own in found if isinstance(own, GivenClicks))
+        given = (outcome.clicks for outcome in found if isinstance(outcome, GivenClicks))
         return {click.label for clicks in given for click in clicks} - {""}
 
     def clicks(self, scene: str) -> GivenClicks:
@@ -127,8 +127,8 @@ class ClickBook:
 
     def _elsewhere(self, scene: str) -> GivenClicks:
         """The clicks of a scene that has no file of its own."""
-        own = self._located.get(scene)
-        found = read_clicks(own) if isinstance(own, ClassFiles | Failure) else None
+        source = self._located.get(scene)
+        found = read_clicks(source) if isinstance(source, ClassFiles | Failure) else None
         if isinstance(found, Failure):
             raise InputError(found.cause)
         return found if isinstance(found, GivenClicks) else GivenClicks(self.path(scene), [])
@@ -164,12 +164,12 @@ class ClickBook:
         new: list[tuple[str, Click]],
     ) -> None:
         """That `label` will read the clicks that were there, and the new ones."""
-        wanted = {s: [c for c in own.clicks if c.line not in removed] for s, own in old.items()}
+        wanted = {s: [c for c in given.clicks if c.line not in removed] for s, given in old.items()}
         for scene, click in new:
             wanted[scene].append(click)
         for scene, found in self._in(after, list(old)).items():
             read, meant = (
-                [class_key(c.label) for c in own] for own in (found.clicks, wanted[scene])
+                [class_key(c.label) for c in version] for version in (found.clicks, wanted[scene])
             )
             if read != meant:
                 raise InputError(

@@ -60,10 +60,12 @@ class Display:
         if cut.target is None:
             return shown
         # Or a click on a suggestion beneath a chair would land on the chair.
-        place, own = graph.points[cut.target], self._patches(np.array([cut.target]))
+        place, target_patch = graph.points[cut.target], self._patches(np.array([cut.target]))
         depth, aside = _along(graph.points[rows], place, camera - place)
         is_near = (aside < _PEEPHOLE**2) & (depth > -_PEEPHOLE)
-        return np.where(patches == own, shown | is_near, shown & ~(is_near & (depth > 0.02)))
+        return np.where(
+            patches == target_patch, shown | is_near, shown & ~(is_near & (depth > 0.02))
+        )
 
     def colours(self, rows: Ints, colouring: str, classes: Bytes) -> Bytes:
         """`classes` is a palette for the scene's labels."""
@@ -77,13 +79,13 @@ class Display:
             entries = palette.boundary_entries(surface, distance)
             return (palette.boundary_palette()[entries] * shade).astype(np.uint8)
         cloud = self.live.cloud
-        own = cloud.colour.take(rows, 0) if cloud.colour is not None else np.float32(220)
-        own = np.broadcast_to(own * shade, (len(rows), 3))
+        colour = cloud.colour.take(rows, 0) if cloud.colour is not None else np.float32(220)
+        colour = np.broadcast_to(colour * shade, (len(rows), 3))
         if colouring == "Labels":
             label = labels.label[rows]
             opacity = np.float32(_LABEL_OPACITY) * (label != UNLABELLED)[:, None]
-            own = own + opacity * (classes.take(label, 0) * shade - own)
-        return own.astype(np.uint8)
+            colour = colour + opacity * (classes.take(label, 0) * shade - colour)
+        return colour.astype(np.uint8)
 
     def normal_at(self, point: int) -> Floats:
         return self.live.boundaries.normal[self._patches(np.array([point]))[0]]

@@ -44,7 +44,7 @@ class LiveScene:
         if views_in(given) != self._clicked_views:  # a clicked frame is a keyframe
             self._load(given)
         self.given = given
-        located = [own for own in map(self._located, given.clicks) if own]
+        located = [placed for placed in map(self._located, given.clicks) if placed]
         snap_distance = self._settings.clicks.snap_distance
         self.placed, left_out = place_clicks(self.graph, located, snap_distance)
         self._usable = [click for click in located if click.line not in left_out]

@@ -59,8 +59,8 @@ def _checking(handler: Handler, secret: str) -> Handler:
     def check(connection: websockets.ServerConnection, request: Request) -> Response | None:
         given, _, rest = request.path.removeprefix("/").partition("/")
         # Compared with the host as the browser has it, so that a tunnel may use any port.
-        own = {f"http://{host}" for host in request.headers.get_all("Host")}
-        is_own_page = own >= set(request.headers.get_all("Origin"))
+        our_origins = {f"http://{host}" for host in request.headers.get_all("Host")}
+        is_own_page = our_origins >= set(request.headers.get_all("Origin"))
         if not (is_own_page and secrets.compare_digest(ascii(given), ascii(secret))):
             advice = "Open the whole address that `bound3d annotate` printed.\n"
             return connection.respond(HTTPStatus.FORBIDDEN, advice)

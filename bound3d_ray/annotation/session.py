@@ -45,11 +45,11 @@ class Session:
         self.scene = self.scenes[0]
         self.live: LiveScene | None = None  # None where the scene cannot be opened
         self._scans, self._settings, self._model = scans, settings, model
-        ranking = ranked_suggestions({n: own for n, own in reported.items() if n in scans})
+        ranking = ranked_suggestions({n: facts for n, facts in reported.items() if n in scans})
         self.places, self._ranking = len(ranking), cycle(enumerate(ranking, 1))
         self._clicked: dict[str, tuple[Floats, list[str]]] = {
-            scene: (traits_of(own.clicks), [class_key(click.name) for click in own.clicks])
-            for scene, own in reported.items()
+            scene: (traits_of(facts.clicks), [class_key(click.name) for click in facts.clicks])
+            for scene, facts in reported.items()
         }
 
     def open(self, scene: str) -> None:
@@ -60,7 +60,7 @@ class Session:
 
     def class_number(self, name: str) -> int:
         """Its place among the classes, which a new name joins."""
-        keys = [class_key(own) for own in self.classes]
+        keys = [class_key(listed) for listed in self.classes]
         if class_key(name) not in keys:
             self.classes.append(class_key(name))
         return [*keys, class_key(name)].index(class_key(name))
@@ -96,10 +96,10 @@ class Session:
         self._clicked.pop(live.name, None)  # so that its clicks come last
         self._clicked[live.name] = (
             click_traits(live.graph, live.boundaries, points),
-            [class_key(names[own]) for own in labels],
+            [class_key(names[index]) for index in labels],
         )
-        traits = np.concatenate([own for own, _ in self._clicked.values()])
-        everyone = [name for _, own in self._clicked.values() for name in own]
+        traits = np.concatenate([scene_traits for scene_traits, _ in self._clicked.values()])
+        everyone = [name for _, scene_classes in self._clicked.values() for name in scene_classes]
         flagged = likelier_classes(traits, everyone, first := len(everyone) - len(points))
         return Advice(
             scene_purity(live.labels) if len(points) else None,

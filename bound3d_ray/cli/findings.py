@@ -11,7 +11,10 @@ _MOST_NOTES = 10  # for each scene
 
 def print_findings(findings: Findings) -> None:
     total = sum(findings.layouts.values())
-    say(f"{total:,} scene(s): " + ", ".join(f"{n:,} {own}" for own, n in findings.layouts.items()))
+    say(
+        f"{total:,} scene(s): "
+        + ", ".join(f"{n:,} {layout}" for layout, n in findings.layouts.items())
+    )
     if len(findings.scenes) < total:
         say(f"{len(findings.scenes)} of them were read; --most or --scenes chooses others")
     for name, scene in findings.scenes.items():

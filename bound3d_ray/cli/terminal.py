@@ -129,9 +129,11 @@ def print_evaluation(evaluation: Evaluation) -> None:
     screen, scores = console(), evaluation.scores
     if scores.scenes:
         table = _table("Class", "True points", "Coverage %", "Purity %", "IoU %")
-        for name, own in scores.classes.items():
-            purity = "-" if own.purity is None else str(own.purity)
-            table.add_row(name, f"{own.points:,}", str(own.coverage), purity, str(own.iou))
+        for name, figures in scores.classes.items():
+            purity = "-" if figures.purity is None else str(figures.purity)
+            table.add_row(
+                name, f"{figures.points:,}", str(figures.coverage), purity, str(figures.iou)
+            )
         screen.print(table)
         screen.print(
             f"{scores.scenes} scene(s): coverage {scores.coverage}, purity {scores.purity}, "

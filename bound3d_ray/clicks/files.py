@@ -143,7 +143,9 @@ def _by_class(found: ClassFiles) -> GivenClicks | None:
     if not any(tables.values()) or (found.is_shared and len(tables) == 1 and not spelling):
         return None
     rows_of = [(path, row) for path, rows in tables.items() for row in rows]
-    clicks = [_spelt(*own, spelling)._replace(line=n) for n, own in enumerate(rows_of)]
+    clicks = [
+        _spelt(*path_and_row, spelling)._replace(line=n) for n, path_and_row in enumerate(rows_of)
+    ]
     return GivenClicks(found.folder, clicks, [f"{path}, line {row.line}" for path, row in rows_of])
 
 

@@ -42,7 +42,9 @@ class ClickSource:
             return self._from_folder(source, files, list(scans))
         if files[""].size and is_point_list(source):
             lists = read_point_lists(source).items()
-            budgets = {self._names.match(n): ListedBudget("listed", points=own) for n, own in lists}
+            budgets = {
+                self._names.match(n): ListedBudget("listed", points=points) for n, points in lists
+            }
             return self._from_truth(budgets, scans, truth, source)
         return self._from_table(source, list(scans))
 
@@ -96,7 +98,7 @@ class ClickSource:
     def _from_folder(
         self, folder: str, files: Mapping[str, Entry], scenes: list[str]
     ) -> dict[str, Located]:
-        own: dict[str, list[tuple[int, Entry]]] = defaultdict(list)
+        by_scene: dict[str, list[tuple[int, Entry]]] = defaultdict(list)
         by_class: dict[str, list[Entry]] = defaultdict(list)
         unmatched = []
         for relative, entry in files.items():
@@ -104,14 +106,14 @@ class ClickSource:
             if suffix.lower() not in _SUFFIXES:
                 continue
             if scene := self._names.match(stem):
-                own[scene].append((_SUFFIXES.index(suffix.lower()), entry))
+                by_scene[scene].append((_SUFFIXES.index(suffix.lower()), entry))
             elif scene := self._names.match(posixpath.dirname(stem)):
                 by_class[scene].append(entry)
             else:
                 unmatched.append(entry)
                 if suffix.lower() == ".csv" or class_key(posixpath.basename(stem)) not in _NOTES:
                     self._strays[stem] = entry.path
-        if len(scenes) == 1 and scenes[0] not in own.keys() | by_class.keys():
+        if len(scenes) == 1 and scenes[0] not in by_scene.keys() | by_class.keys():
             beside = [entry for entry in unmatched if posixpath.dirname(entry.path) == folder]
             return {scenes[0]: ClassFiles(scenes[0], folder, beside, self.classes, True)}
         if tables := [entry.path for entry in unmatched if entry.path.lower().endswith(".csv")]:
@@ -119,7 +121,7 @@ class ClickSource:
 
         def locate(scene: str) -> Located:
             found: list[OwnFile | ClassFiles] = [
-                OwnFile(scene, file, self.classes) for _, file in sorted(own[scene])
+                OwnFile(scene, file, self.classes) for _, file in sorted(by_scene[scene])
             ]
             if scene in by_class:
                 found.append(ClassFiles(scene, folder, by_class[scene], self.classes, False))

@@ -50,7 +50,7 @@ def fit(
         elif not (training.workers.restarts and progress.step > before):
             # On spot machines a long run loses many workers, so progress renews its restarts.
             causes = getattr(failure, "worker_failures", None) or {0: cause or failure}
-            reasons = {str(own).strip().splitlines()[-1] for own in causes.values()}
+            reasons = {str(error).strip().splitlines()[-1] for error in causes.values()}
             raise TrainingError("; ".join(sorted(reasons))) from failure
     finished = read_progress(training.store)
     if not finished or finished.step < training.last_step(progress.steps):

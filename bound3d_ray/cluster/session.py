@@ -54,12 +54,12 @@ def _await_neighbours(folder: str) -> None:
     """
     context = ray.get_runtime_context()
     hosts = {node["NodeID"]: node["NodeManagerHostname"] for node in ray.nodes() if node["Alive"]}
-    own = hosts.pop(context.get_node_id(), None)
+    driver_host = hosts.pop(context.get_node_id(), None)
     nothing = ray.remote(num_cpus=0)(lambda: None)
     tasks = [
         nothing.options(scheduling_strategy=NodeAffinitySchedulingStrategy(other, False)).remote()
         for other, host in hosts.items()
-        if host == own and context.runtime_env.get("working_dir")
+        if host == driver_host and context.runtime_env.get("working_dir")
     ]
     if tasks:
         ray.wait(tasks, num_returns=len(tasks))

@@ -1,1 +1,1 @@
-"""The settings beyond the method's own. Only `loading.py` needs pydantic."""
+"""The settings beyond the method's, and how all are loaded. Only `loading.py` needs pydantic."""

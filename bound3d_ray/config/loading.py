@@ -127,7 +127,7 @@ def _validated(chosen: Mapping[str, tuple[Any, str]]) -> Config:
 def _is_choice(section: str, name: str) -> bool:
     """Whether the setting is one of a few words, whose letter case then does not matter."""
     kind = get_type_hints(type(getattr(Config(), section)) if section else Config)[name]
-    return any(get_origin(own) is Literal for own in (kind, *get_args(kind)))
+    return any(get_origin(member) is Literal for member in (kind, *get_args(kind)))
 
 
 def check_known(key: str, known: Collection[str], source: str) -> None:
@@ -172,7 +172,11 @@ class _Loader(yaml.SafeLoader):
         for key, value in node.value:
             earlier = seen.setdefault(str(key.value), value)
             if earlier is not value and earlier.value != value.value:
-                sections = [own for own in (earlier, value) if own.id == "mapping" or not own.value]
+                sections = [
+                    section
+                    for section in (earlier, value)
+                    if section.id == "mapping" or not section.value
+                ]
                 if len(sections) < 2:
                     raise yaml.YAMLError(f"line {key.start_mark.line + 1} sets {key.value!r} again")
                 pairs = [*(earlier.value or ()), *(value.value or ())]

@@ -1,1 +1,1 @@
-"""One file for each format that is read or written."""
+"""The formats that are read or written, and how scans and their truth are found among files."""

@@ -73,13 +73,13 @@ class Sheet:
 
     def with_clicks(self, clicks: Sequence[tuple[str, Click]], names_scenes: bool) -> "Sheet":
         """Appends them. `names_scenes` gives a file without clicks a `scene` column."""
-        lines, new = self._lines(), [_cells(*own) for own in clicks]
+        lines, new = self._lines(), [_cells(*click) for click in clicks]
         newline = found[0] if lines and (found := re.search("\r\n?|\n", lines[0])) else "\n"
         if not any(map(str.strip, lines)):
             lines = ["scene," * names_scenes + "x,y,z,label" + newline]
         lines[-1] += "" if lines[-1].endswith(("\r", "\n")) else newline
         if not (header := find_header(self.path, lines)):  # one of CloudCompare's point lists
-            separator = next(own for own in ";\t, " if own in lines[self.rows[0].line - 1])
+            separator = next(mark for mark in ";\t, " if mark in lines[self.rows[0].line - 1])
             added = _written(new, ["label", *"xyz"], separator, newline)
             return self._of(lines + added)
 
@@ -90,7 +90,10 @@ class Sheet:
                 if column_names(next(csv.reader([line], delimiter=separator), [])) == columns:
                     lines[at] = separator.join([line.rstrip("\r\n"), *missing]) + newline
         if separator != "," and any("," in row.cells.get("x", "") for row in self.rows[:10]):
-            new = [own | {a: own[a].replace(".", ",") for a in "xyz" if a in own} for own in new]
+            new = [
+                record | {a: record[a].replace(".", ",") for a in "xyz" if a in record}
+                for record in new
+            ]
         added = _written(new, columns + missing, separator, newline)
         if missing or len(self.rows) < 2:
             return self._of(lines + added)
@@ -131,8 +134,8 @@ def _missing(new: list[dict[str, str]], columns: list[str]) -> list[str]:
     """The columns that some click needs to say where it is."""
     missing: list[str] = []
     for cells in new:
-        places = [own for own in ([*"xyz"], ["index"], ["view", *"uv"]) if own[0] in cells]
-        if not any({*own} <= {*columns, *missing} for own in places):
+        places = [group for group in ([*"xyz"], ["index"], ["view", *"uv"]) if group[0] in cells]
+        if not any({*group} <= {*columns, *missing} for group in places):
             missing += [name for name in places[0] if name not in columns]
     return missing
 

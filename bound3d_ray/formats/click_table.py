@@ -113,12 +113,16 @@ def _rows(lines: list[str], start: int, separator: str, header: list[str]) -> It
     reader = _split(lines[start + 1 :], separator)
     for cells in reader:
         cells = [_unquoted(cell.strip()) for cell in cells]
-        own = dict.fromkeys(_COLUMNS.intersection(header), "")
-        own |= {name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
+        by_column = dict.fromkeys(_COLUMNS.intersection(header), "")
+        by_column |= {
+            name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS
+        }
         is_comment = (
-            cells and cells[0].startswith(("#", "```")) and sum(map(bool, own.values())) <= 1
+            cells and cells[0].startswith(("#", "```")) and sum(map(bool, by_column.values())) <= 1
         )
         # A row of units, or a blank one.
-        has_units = all(re.fullmatch(rf"(?i)[(\[]?{_UNIT}?[)\]]?", cell) for cell in own.values())
+        has_units = all(
+            re.fullmatch(rf"(?i)[(\[]?{_UNIT}?[)\]]?", cell) for cell in by_column.values()
+        )
         if not has_units and not is_comment and column_names(cells) != header:
-            yield Row(start + 1 + reader.line_num, own | {"": "".join(cells[len(header) :])})
+            yield Row(start + 1 + reader.line_num, by_column | {"": "".join(cells[len(header) :])})

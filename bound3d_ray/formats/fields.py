@@ -54,9 +54,9 @@ def cloud_of(fields: Fields) -> Cloud:
 
 def truth_of(fields: Fields, name: str | None, first: int, classes: int) -> Truth:
     """From the field `name`, or else the usual ones. `first` is the value of the first class."""
-    fields = {_plain(own): column for own, column in fields.items()}
+    fields = {_plain(spelling): column for spelling, column in fields.items()}
     labels, objects = (
-        next((fields[own] for own in names if own in fields), None)
+        next((fields[spelling] for spelling in names if spelling in fields), None)
         for names in ([_plain(name)] if name else _LABEL_FIELDS, _INSTANCE_FIELDS)
     )
     if labels is None:

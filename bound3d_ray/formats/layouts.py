@@ -24,9 +24,11 @@ from bound3d_ray.settings import ScanSettings
 from bound3d_ray.store.files import ReadMany, concurrently, list_files
 
 _FILMED = (manifest, scannet_export, nerfstudio, tum, redwood, threedmatch, replica, arkit, sens)
-CAPTURES = {own.name: own for own in (module.LAYOUT for module in (*_FILMED, stanford))}
+CAPTURES = {layout.name: layout for layout in (module.LAYOUT for module in (*_FILMED, stanford))}
 DATA_SETS = {
-    own.name: own for module in (scannet, s3dis, pointcept, shapenet) for own in module.DATA_SETS
+    data_set.name: data_set
+    for module in (scannet, s3dis, pointcept, shapenet)
+    for data_set in module.DATA_SETS
 }
 
 
@@ -56,8 +58,12 @@ def recognise(
 def looked_for() -> str:
     suffixes = " ".join([*clouds.SURE, *clouds.UNSURE])
     lines = [f"Clouds: {suffixes}"]
-    lines += [f"{own.name}: {own.looks_for}" for own in CAPTURES.values()]
-    lines += [f"{own.name}: {own.looks_for}" for own in DATA_SETS.values() if own.looks_for]
+    lines += [f"{layout.name}: {layout.looks_for}" for layout in CAPTURES.values()]
+    lines += [
+        f"{data_set.name}: {data_set.looks_for}"
+        for data_set in DATA_SETS.values()
+        if data_set.looks_for
+    ]
     return "".join(f"\n  {line}" for line in lines)
 
 

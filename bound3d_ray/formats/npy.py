@@ -68,8 +68,10 @@ def fields_of(arrays: Fields) -> Fields:
     if colour is not None and colour.shape not in ((rows, 3), (rows, 4)):
         raise ValueError(f"colour of the shape {colour.shape} for {rows:,} points")
     fields.update(zip(RGB, () if colour is None else colour.T, strict=False))
-    own = {key.removesuffix("s"): array for key, array in arrays.items() if array.size == rows}
-    fields.update({key: array.ravel() for key, array in own.items()})
+    per_point = {
+        key.removesuffix("s"): array for key, array in arrays.items() if array.size == rows
+    }
+    fields.update({key: array.ravel() for key, array in per_point.items()})
     return fields
 
 

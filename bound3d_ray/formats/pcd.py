@@ -34,7 +34,9 @@ def read_fields(file: Entry) -> Fields:
     with parsing(file.path):
         header = _parse_header(data)
         columns = (_text_columns if header.encoding == "ascii" else _binary_columns)(data, header)
-        fields = {name: own[:, 0] for (name, *_), own in zip(header.fields, columns, strict=True)}
+        fields = {
+            name: column[:, 0] for (name, *_), column in zip(header.fields, columns, strict=True)
+        }
         for name, kind, _ in header.fields:
             if name in PACKED:
                 is_float = kind.kind == "f" and header.encoding == "ascii"
@@ -52,7 +54,7 @@ def _parse_header(data: bytes) -> _Header:
     names, kinds, sizes = words["FIELDS"], words["TYPE"], words["SIZE"]
     counts = [int(count) for count in words.get("COUNT", ["1"] * len(names))]
     types = [kind + size for kind, size in zip(kinds, sizes, strict=False)]
-    known = all(re.fullmatch("[iu][1248]|f[48]", own) for own in types)
+    known = all(re.fullmatch("[iu][1248]|f[48]", code) for code in types)
     if not known or not len(names) == len(types) == len(counts) or min(counts) < 1:
         raise ValueError("the header's FIELDS, SIZE, TYPE and COUNT do not fit together")
     points = int(words["POINTS"][0] if "POINTS" in words else words["WIDTH"][0])
@@ -60,7 +62,7 @@ def _parse_header(data: bytes) -> _Header:
     check_points(points)
     if points < 1:
         raise ValueError("the file has no points")
-    fields = list(zip(names, (np.dtype(f"<{own}") for own in types), counts, strict=True))
+    fields = list(zip(names, (np.dtype(f"<{code}") for code in types), counts, strict=True))
     return _Header(fields, points, end[1].decode().lower(), end.end())
 
 

@@ -165,16 +165,20 @@ def _text_fields(body: bytes, elements: list[_Element]) -> Fields:
     stream = io.BytesIO(body.replace(b"\r", b"\n").replace(b",", b"."))
     lines = (line for line in stream if not line.isspace())
     for element in elements:
-        own = [line for _, line in zip(range(min(element.count, len(body))), lines, strict=False)]
-        if len(own) < element.count:
-            raise _truncated(element, len(own))
+        element_lines = [
+            line for _, line in zip(range(min(element.count, len(body))), lines, strict=False)
+        ]
+        if len(element_lines) < element.count:
+            raise _truncated(element, len(element_lines))
         if element.name == "vertex":
             layout = [(name, "f8") for name, _ in element.scalars()]
             kinds = dict(element.scalars())
             try:
                 if element.has_lists():
-                    own = [_without_lists(line, element) for line in own]
-                rows: NDArray[Any] = np.loadtxt(own, np.dtype(layout), comments=None, ndmin=1)
+                    element_lines = [_without_lists(line, element) for line in element_lines]
+                rows: NDArray[Any] = np.loadtxt(
+                    element_lines, np.dtype(layout), comments=None, ndmin=1
+                )
             except ValueError as error:
                 raise ValueError(
                     f"damaged or truncated vertices: {str(error).split(';')[0]}"

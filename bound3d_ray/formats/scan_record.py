@@ -26,10 +26,10 @@ class FrameFiles:
     def pack(
         cls, layout: str, folder: str, files: Iterable[Entry], shared: Iterable[Entry | None] = ()
     ) -> "FrameFiles":
-        own, others = sorted(files), [entry for entry in shared if entry]
-        names = "\n".join(entry.path[len(folder) + 1 :] for entry in own)
+        in_folder, others = sorted(files), [entry for entry in shared if entry]
+        names = "\n".join(entry.path[len(folder) + 1 :] for entry in in_folder)
         packed = base64.b64encode(zlib.compress(names.encode(errors="surrogateescape"))).decode()
-        digest = hashlib.sha256(ascii([*map(tuple, own + others)]).encode()).hexdigest()
+        digest = hashlib.sha256(ascii([*map(tuple, in_folder + others)]).encode()).hexdigest()
         return cls(layout, folder, packed, digest, tuple(entry.path for entry in others))
 
     def names(self) -> list[str]:

@@ -74,8 +74,8 @@ def scan_at(path: str, settings: ScanSettings) -> Scan:
 
 
 def read_fields(scan: Scan) -> Fields:
-    own = DATA_SETS[scan.data_set].read_fields if scan.data_set else None
-    return own(scan) if own else clouds.read_fields(scan.cloud())
+    reader = DATA_SETS[scan.data_set].read_fields if scan.data_set else None
+    return reader(scan) if reader else clouds.read_fields(scan.cloud())
 
 
 def read_scan(scan: Scan) -> Cloud:

@@ -88,5 +88,5 @@ def _fold(name: str) -> str:
 
 
 def _keys(name: str, before: str) -> list[str]:
-    own = re.search(before + _OWN_NAME, folded := _fold(name))
-    return [folded, f"/{own[1].replace('/', '_')}"] if own else [folded]
+    match = re.search(before + _OWN_NAME, folded := _fold(name))
+    return [folded, f"/{match[1].replace('/', '_')}"] if match else [folded]

@@ -97,11 +97,12 @@ def _of_scan(scan: Scan, classes: Sequence[str]) -> Truth:
 
 def _indices_by_name(built_in: Sequence[str], classes: Sequence[str]) -> dict[str, int]:
     """A list as long as the data set's, which moves none of its names, renames the others."""
-    own, listed = [*map(spelling, built_in)], [*map(spelling, classes)]
-    renames = len(own) == len(listed) and all(
-        name == usual or name not in own for name, usual in zip(listed, own, strict=True)
+    published, listed = [*map(spelling, built_in)], [*map(spelling, classes)]
+    renames = len(published) == len(listed) and all(
+        name == usual or name not in published
+        for name, usual in zip(listed, published, strict=True)
     )
-    return {name: index for index, name in enumerate(own if renames else listed)}
+    return {name: index for index, name in enumerate(published if renames else listed)}
 
 
 def spelling(name: str) -> str:

@@ -52,12 +52,12 @@ class GraphAttention(nn.Module):
         return torch.cat([attend(part) for part in _in_parts(rows, width)])
 
     def _attend(self, vertices: Vertices, rows: Tensor) -> Tensor:
-        own, others, count = rows[:, 0], rows[:, 1:], rows.shape[1] - 1
-        gap = gather(vertices.coord, others) - gather(vertices.coord, own)[:, None]
+        vertex, others, count = rows[:, 0], rows[:, 1:], rows.shape[1] - 1
+        gap = gather(vertices.coord, others) - gather(vertices.coord, vertex)[:, None]
         weight = gap.abs().clamp(min=LEAST_GAP).log()
         # Dividing by K only rescales the first layer's weights, to inputs of about unit size.
-        centre = (gather(vertices.place, own) + weight.sum(1)) / count
-        centre = self.centre(torch.cat([centre, gather(vertices.feat, own)], 1))
+        centre = (gather(vertices.place, vertex) + weight.sum(1)) / count
+        centre = self.centre(torch.cat([centre, gather(vertices.feat, vertex)], 1))
         fused = torch.cat(
             [gather(vertices.place, others) + weight, gather(vertices.feat, others)], 2
         )
@@ -82,8 +82,8 @@ class AttentionPooling(nn.Module):
             with torch.no_grad():
                 parts = _in_parts(rows, self.width)
                 best = [self._respond(vertices, part).amax(1).max(0) for part in parts]
-                part = torch.stack([own.values for own in best]).argmax(0, keepdim=True)
-                place = torch.stack([own.indices for own in best]).gather(0, part)
+                part = torch.stack([maximum.values for maximum in best]).argmax(0, keepdim=True)
+                place = torch.stack([maximum.indices for maximum in best]).gather(0, part)
             rows = rows[(part * len(parts[0]) + place).unique()]
         largest = [
             self._respond(vertices, part).amax((0, 1)) for part in _in_parts(rows, self.width)
@@ -119,7 +119,9 @@ class BagNet(Backbone):
 
     def features(self, points: Points) -> Tensor:
         level, order, rank = in_cell_order(points)
-        place = torch.cat([_standardised(own) for own in level.coord.split(level.sizes)])
+        place = torch.cat(
+            [_standardised(scene_coord) for scene_coord in level.coord.split(level.sizes)]
+        )
         vertices = Vertices(level.coord, place, gather(points.feat, order))
         rows = level.nearest(1 + self._shape.neighbours)
         local = self._local(vertices, rows, self._on_boundary(points, order, level, rows))
@@ -127,7 +129,9 @@ class BagNet(Backbone):
         mixed = local + self.from_context(self.context(vertices.feat, level))
         if self.pooling:
             scenes = rows[:, : self._shape.pooling_neighbours].split(level.sizes)
-            whole = self.from_global(torch.stack([self.pooling(vertices, own) for own in scenes]))
+            whole = self.from_global(
+                torch.stack([self.pooling(vertices, scene) for scene in scenes])
+            )
             mixed = mixed + gather(whole, level.scene.unique_consecutive(return_inverse=True)[1])
         return gather(self.head(mixed), rank)
 

@@ -25,12 +25,12 @@ class _WithoutGathering(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *given: Tensor) -> Tensor:
         context.save_for_backward(*given)
-        return torch.from_numpy(_sum(*(own.detach().numpy() for own in given)))
+        return torch.from_numpy(_sum(*(tensor.detach().numpy() for tensor in given)))
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        arrays = (own.detach().numpy() for own in (*context.saved_tensors, grad.contiguous()))
+        arrays = (tensor.detach().numpy() for tensor in (*context.saved_tensors, grad.contiguous()))
         return *map(torch.from_numpy, _gradients(*arrays)), None
 
 

@@ -41,13 +41,15 @@ class PointSet:
 
     def nearest(self, count: int) -> Tensor:
         """`Around.rows`. Each scene is searched alone, so that none can affect another."""
-        own = torch.arange(len(self.coord), device=self.coord.device)[:, None]
+        itself = torch.arange(len(self.coord), device=self.coord.device)[:, None]
         search = cpu_neighbours.nearest_neighbours, gpu_neighbours.nearest_neighbours
         others = [
             on_its_device(*search, coord, count - 1, 0.75 * count**0.5, REACH) + rows[0]
-            for coord, rows in zip(self.coord.split(self.sizes), own.split(self.sizes), strict=True)
+            for coord, rows in zip(
+                self.coord.split(self.sizes), itself.split(self.sizes), strict=True
+            )
         ]
-        return torch.cat([own, torch.cat(others)], 1)
+        return torch.cat([itself, torch.cat(others)], 1)
 
     def around(self, count: int) -> Around:
         rows = self.nearest(count)
@@ -78,7 +80,9 @@ def on_its_device(
     """Numba's form of a function on a CPU, and elsewhere the tensor form that equals it."""
     if not is_compiled_for(arguments[0]):
         return of_tensors(*arguments)
-    result = compiled(*(own.numpy() if isinstance(own, Tensor) else own for own in arguments))
+    result = compiled(
+        *(argument.numpy() if isinstance(argument, Tensor) else argument for argument in arguments)
+    )
     return [*map(torch.from_numpy, result)] if type(result) is tuple else torch.from_numpy(result)
 
 

@@ -32,14 +32,19 @@ class PartModel:
         self.settings, self.classes, self.categories = parts, classes, categories
         self.network = Network(model, len(classes), inputs=6 + len(categories) + POOLED_CHANNELS)
         self._foreign = np.array(
-            [np.isin(range(len(classes)), own, invert=True) for own in categories.values()]
+            [
+                np.isin(range(len(classes)), part_list, invert=True)
+                for part_list in categories.values()
+            ]
         )
 
     def logits(self, views: Sequence[Shape]) -> Tensor:
         """For the usable points of each, in turn."""
-        numbers = [[*self.categories].index(category_among(self.categories, own)) for own in views]
+        numbers = [
+            [*self.categories].index(category_among(self.categories, view)) for view in views
+        ]
         logits = self.network(stack(list(map(self._voxels, views, numbers))))[0]
-        foreign = self._foreign[numbers].repeat([len(own.coord) for own in views], 0)
+        foreign = self._foreign[numbers].repeat([len(view.coord) for view in views], 0)
         return logits.masked_fill(torch.from_numpy(foreign).to(logits.device), -torch.inf)
 
     def _voxels(self, shape: Shape, category: int) -> Voxels:
@@ -69,8 +74,8 @@ class PartModel:
         """Of `machine`, only the engine and the precision count."""
         weights, described = read_tensors(path)
         try:
-            stored, own = load_config(None, base=described["config"]), machine.model
-            settings = replace(stored.model, engine=own.engine, precision=own.precision)
+            stored, local = load_config(None, base=described["config"]), machine.model
+            settings = replace(stored.model, engine=local.engine, precision=local.precision)
             model = cls(settings, stored.parts, described["classes"], described["categories"])
             model.network.backbone.load_state_dict(weights)
         except (KeyError, RuntimeError, UsageError) as error:

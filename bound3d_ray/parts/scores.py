@@ -23,7 +23,7 @@ class PartScores:
 def shape_iou(truth: Ints, label: Ints, parts: Sequence[int]) -> float:
     """The mean over its category's `parts`. One that neither side has scores 1."""
     annotated = truth != UNLABELLED
-    true, given = (own[annotated, None] == np.asarray(parts) for own in (truth, label))
+    true, given = (labels[annotated, None] == np.asarray(parts) for labels in (truth, label))
     union = (true | given).sum(0)
     return float(np.where(union, (true & given).sum(0) / union.clip(1), 1).mean())
 
@@ -33,7 +33,7 @@ def score_shapes(ious: Iterable[tuple[str, float]]) -> PartScores:
     by_category: dict[str, list[float]] = {}
     for category, iou in sorted(ious):
         by_category.setdefault(category, []).append(100 * iou)
-    every = [iou for own in by_category.values() for iou in own]
-    means = {name: mean(own) for name, own in by_category.items()}
+    every = [iou for category_ious in by_category.values() for iou in category_ious]
+    means = {name: mean(category_ious) for name, category_ious in by_category.items()}
     rounded = {name: round(value, 1) for name, value in means.items()}
     return PartScores(len(every), round(mean(every), 1), round(mean(means.values()), 1), rounded)

@@ -64,7 +64,9 @@ def category_among(categories: Categories, shape: Shape) -> str:
     """A model of one category also takes shapes from a folder that names none."""
     if shape.category in categories:
         return shape.category
-    if len(categories) > 1 or any(shape.category == own for own, _ in shapenet.CATEGORIES.values()):
+    if len(categories) > 1 or any(
+        shape.category == name for name, _ in shapenet.CATEGORIES.values()
+    ):
         raise InputError(
             f"its folder makes it a {shape.category!r}, but the model knows {', '.join(categories)}"
         )

@@ -83,7 +83,9 @@ def inspect(
         zip(located, concurrently(read_clicks, located.values(), clicks or ""), strict=True)
     )
     usable = {
-        name: own for name, own in given.items() if isinstance(own, GivenClicks | DrawnClicks)
+        name: scene_clicks
+        for name, scene_clicks in given.items()
+        if isinstance(scene_clicks, GivenClicks | DrawnClicks)
     }
 
     places = np.linspace(0, len(scans) - 1, min(most, len(scans))).round().astype(int)
@@ -93,15 +95,19 @@ def inspect(
         findings = dict(zip(chosen, read, strict=True))
 
     by_class = Counter(dict.fromkeys(source.classes or (), 0))
-    for name, own in usable.items():
-        if isinstance(own, GivenClicks):
-            by_class.update(click.label for click in own.clicks if click.label)
+    for name, scene_clicks in usable.items():
+        if isinstance(scene_clicks, GivenClicks):
+            by_class.update(click.label for click in scene_clicks.clicks if click.label)
         elif name in findings:
             by_class.update(findings[name].clicks)
-    failures = {name: own.cause for name, own in given.items() if isinstance(own, Failure)}
-    unclicked = [name for name, own in given.items() if isinstance(own, NoClicks)]
+    failures = {
+        name: scene_clicks.cause
+        for name, scene_clicks in given.items()
+        if isinstance(scene_clicks, Failure)
+    }
+    unclicked = [name for name, scene_clicks in given.items() if isinstance(scene_clicks, NoClicks)]
     failures |= {name: why.cause for name, why in source.misnamed(unclicked).items()}
-    failures |= {name: own.problem for name, own in findings.items() if own.problem}
+    failures |= {name: finding.problem for name, finding in findings.items() if finding.problem}
     others = [f"part of no scene: {files}"] if (files := other_files(listing)) else []
     layouts = Counter(map(_layout, scans.values()))
     notes = names.notes + source.notes + others
@@ -119,41 +125,46 @@ def _layout(scan: Scan) -> str:
 def _inspect_scene(
     scan: Scan, clicks: GivenClicks | DrawnClicks | None, config: Config
 ) -> SceneFindings:
-    own = SceneFindings(_layout(scan), bool(scan.labels), fused=not scan.clouds)
+    finding = SceneFindings(_layout(scan), bool(scan.labels), fused=not scan.clouds)
     try:
-        own.guessed_columns = guessed_columns(scan)
+        finding.guessed_columns = guessed_columns(scan)
         keyframes, batches = None, []
         if scan.frame_files:
             keyframes = choose_views(scan, config.views, views_in(clicks))
             batch = keyframes.whole()
-            own.frames, own.keyframes = keyframes.capture.total, len(batch.frames)
-            batch = batch if own.fused else replace(batch, frames=spread_out(batch.frames))
+            finding.frames, finding.keyframes = keyframes.capture.total, len(batch.frames)
+            batch = batch if finding.fused else replace(batch, frames=spread_out(batch.frames))
             batches = [find_batch_edges(batch, config.views)]
         loader = ScanLoader(scan, keyframes, batches, config, Stopwatch())
         loaded = loader.load()
-        _describe(own, loaded.verdict, loaded)
-        own.notes = loader.record(loaded.nodes, loaded.axes, loaded.verdict).notes
+        _describe(finding, loaded.verdict, loaded)
+        finding.notes = loader.record(loaded.nodes, loaded.axes, loaded.verdict).notes
         with naming(scan.path):
             connect(loaded.nodes, config.cloud)  # refuses a scan that is too sparse
         if clicks:
             placed, notes = place_on_scan(clicks, scan.name, loaded, keyframes, config)
-            own.clicks = dict(zip(placed.classes, np.bincount(placed.labels).tolist(), strict=True))
-            own.notes += notes
+            finding.clicks = dict(
+                zip(placed.classes, np.bincount(placed.labels).tolist(), strict=True)
+            )
+            finding.notes += notes
     except InputError as error:
-        own.problem = str(error)
+        finding.problem = str(error)
         if isinstance(error, MisalignedError):
-            _describe(own, error.verdict, error.loaded)
-    return own
+            _describe(finding, error.verdict, error.loaded)
+    return finding
 
 
-def _describe(own: SceneFindings, verdict: Verdict, loaded: LoadedScan | None) -> None:
+def _describe(finding: SceneFindings, verdict: Verdict, loaded: LoadedScan | None) -> None:
     if verdict.alignment:
-        own.depth_to_cloud = verdict.alignment.distance
-        own.seen_through = verdict.alignment.seen_through()
+        finding.depth_to_cloud = verdict.alignment.distance
+        finding.seen_through = verdict.alignment.seen_through()
     if loaded:
-        own.points, own.colour = len(loaded.cloud.coord), loaded.cloud.has_colour()
-        own.size, own.spacing = np.ptp(loaded.nodes.coord, 0).tolist(), _spacing(loaded.nodes)
-        own.unit, own.up = loaded.axes
+        finding.points, finding.colour = len(loaded.cloud.coord), loaded.cloud.has_colour()
+        finding.size, finding.spacing = (
+            np.ptp(loaded.nodes.coord, 0).tolist(),
+            _spacing(loaded.nodes),
+        )
+        finding.unit, finding.up = loaded.axes
 
 
 def _spacing(nodes: Nodes) -> float | None:

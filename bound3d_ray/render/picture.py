@@ -19,9 +19,9 @@ MOST_MARKED = 500  # clicks; more would hide the scene
 
 def at_nodes(graph: Graph, values: NDArray[Any]) -> NDArray[Any]:
     """The value of one of each node's points."""
-    own = np.empty((len(graph.coord) + 1, *values.shape[1:]), values.dtype)
-    own[graph.node_of_point] = values  # the last takes the points passed over
-    return own[:-1]
+    by_node = np.empty((len(graph.coord) + 1, *values.shape[1:]), values.dtype)
+    by_node[graph.node_of_point] = values  # the last takes the points passed over
+    return by_node[:-1]
 
 
 def draw_labels(

@@ -26,10 +26,12 @@ class Chart(NamedTuple):
 
 def arrival_chart(rates: Sequence[list[float]]) -> Chart | None:
     """The median, between the 10th and 90th percentile. A scene that stops keeps its last rate."""
-    if not (rates := [own for own in rates if own]):
+    if not (rates := [scene_rates for scene_rates in rates if scene_rates]):
         return None
     rounds = max(map(len, rates))
-    table = 100 * np.array([own + own[-1:] * (rounds - len(own)) for own in rates])
+    table = 100 * np.array(
+        [scene_rates + scene_rates[-1:] * (rounds - len(scene_rates)) for scene_rates in rates]
+    )
     low, median, high = np.percentile(table, [10, 50, 90], axis=0)
     return _chart("Arrival rate by round", "round", np.arange(1, rounds + 1), median, low, high)
 
@@ -42,8 +44,10 @@ def training_charts(run: str) -> list[Chart]:
             if np.isfinite(value):
                 measures[tag][step] = value
     return [
-        _chart(tag.replace("/", ": ").replace("_", " "), "step", *np.array(sorted(own.items())).T)
-        for tag, own in measures.items()
+        _chart(
+            tag.replace("/", ": ").replace("_", " "), "step", *np.array(sorted(series.items())).T
+        )
+        for tag, series in measures.items()
     ]
 
 
@@ -59,7 +63,7 @@ def _scalars(data: bytes) -> Iterator[tuple[str, int, float]]:
             event = Event.FromString(data[at + 12 : at + 12 + length])
         except DecodeError:
             return
-        yield from ((own.tag, event.step, own.simple_value) for own in event.summary.value)
+        yield from ((value.tag, event.step, value.simple_value) for value in event.summary.value)
         at += length + 16
 
 
@@ -76,7 +80,7 @@ def _chart(title: str, x_name: str, x: ArrayLike, *lines: ArrayLike) -> Chart:
     def up(values: Floats) -> list[float]:
         return np.interp(values, y_ticks[[0, -1]], [_BOTTOM, _TOP]).round(1).tolist()
 
-    line, *edges = (list(zip(across(xs), up(own), strict=True)) for own in ys)
+    line, *edges = (list(zip(across(xs), up(curve), strict=True)) for curve in ys)
     return Chart(
         title,
         x_name,

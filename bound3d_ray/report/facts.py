@@ -48,8 +48,8 @@ def folder_of(scene: str) -> str:
 
 def read_facts(path: str) -> SceneFacts | None:
     try:
-        own = json.loads(read_bytes(path).removeprefix(_CALL).removesuffix(_END))
-        marks = {kind: [Mark(*mark) for mark in own[kind]] for kind in ("clicks", "suggestions")}
-        return SceneFacts(**own | marks)
+        stored = json.loads(read_bytes(path).removeprefix(_CALL).removesuffix(_END))
+        marks = {kind: [Mark(*mark) for mark in stored[kind]] for kind in ("clicks", "suggestions")}
+        return SceneFacts(**stored | marks)
     except (InputError, ValueError, TypeError, KeyError):
         return None  # the scene is drawn again

@@ -38,9 +38,9 @@ def write_index(plan: ReportPlan) -> Written:
     for record in records:
         by_class.update(record.labelled)
     judged = [
-        (own.purity, sum(count for _, count in own.labelled))
-        for own in facts.values()
-        if own.purity is not None
+        (scene_facts.purity, sum(count for _, count in scene_facts.labelled))
+        for scene_facts in facts.values()
+        if scene_facts.purity is not None
     ]
     estimate, doubts = pooled(judged), doubtful_clicks(facts)
     flags = defaultdict[str, dict[int, str]](dict)
@@ -49,9 +49,9 @@ def write_index(plan: ReportPlan) -> Written:
 
     size = len(run.true_classes) + 1
     total, scores = np.zeros((2, size, size), np.int64), {}
-    for scene, own in facts.items():
-        if own.confusions:
-            counts, (cells, filled) = np.zeros_like(total), np.transpose(own.confusions)
+    for scene, scene_facts in facts.items():
+        if scene_facts.confusions:
+            counts, (cells, filled) = np.zeros_like(total), np.transpose(scene_facts.confusions)
             counts.flat[cells] = filled
             total += counts
             scores[scene] = score(counts, run.true_classes, 1)
@@ -82,7 +82,9 @@ def write_index(plan: ReportPlan) -> Written:
         most=_MOST_LISTED,
         folder_of=folder_of,
         side=(WIDTH, HEIGHT),
-        rows=[_row(plan, own, flags.get(s), scores.get(s)) for s, own in facts.items()],
+        rows=[
+            _row(plan, scene_facts, flags.get(s), scores.get(s)) for s, scene_facts in facts.items()
+        ],
     )
     write_bytes(f"{run.folder}/doubtful-clicks.csv", doubt_table(doubts))
     write_bytes(f"{run.folder}/index.html", page.encode(errors="replace"))
@@ -113,11 +115,15 @@ def _confusion(counts: Ints, classes: list[str]) -> dict[str, Any]:
     size = counts[1:].sum(1) + counts[1:, 1:].sum(0)
     kept = np.sort(np.argsort(-size, kind="stable")[: min(_MOST_CONFUSED, np.count_nonzero(size))])
     return {
-        "classes": [classes[own] for own in kept],
+        "classes": [classes[index] for index in kept],
         "rows": [
-            (classes[own], counts[own + 1, [*kept + 1, 0]].tolist(), int(counts[own + 1].sum()))
-            for own in kept
-            if counts[own + 1].any()
+            (
+                classes[index],
+                counts[index + 1, [*kept + 1, 0]].tolist(),
+                int(counts[index + 1].sum()),
+            )
+            for index in kept
+            if counts[index + 1].any()
         ],
     }
 

@@ -51,8 +51,8 @@ class Layers:
         if colour is None:
             yield "colour", _encoded(self._paint(_VERDICTS, np.zeros(len(graph.coord), int), 0.7))
         else:
-            own = at_nodes(graph, colour)
-            yield "colour", _encoded(self._paint(own, np.arange(len(own)), 0.1))
+            node_colour = at_nodes(graph, colour)
+            yield "colour", _encoded(self._paint(node_colour, np.arange(len(node_colour)), 0.1))
         surface = self._boundaries.surface_of[self._boundaries.patch_of]
         entry = palette.boundary_entries(surface, at_nodes(graph, labels.boundary_distance))
         yield "boundaries", _encoded(self._paint(palette.boundary_palette(), entry))

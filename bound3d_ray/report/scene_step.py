@@ -57,7 +57,7 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
         check_rows(record, cloud.coord, job.truth, run.reading)
         truth = read_truth(job.truth, len(label), run.true_classes).segment
         pictures |= layers.of_truth(label, truth, class_palette(run.true_colours))
-        occurring = [run.classes[run.true_colours[own]] for own in np.unique(truth[truth >= 0])]
+        occurring = [run.classes[run.true_colours[index]] for index in np.unique(truth[truth >= 0])]
         cells = confusions(
             record.axes().upright(cloud.coord), truth, label, len(run.true_classes)
         ).ravel()

@@ -22,8 +22,8 @@ class Place(NamedTuple):
 def ranked_suggestions(facts: Mapping[str, SceneFacts]) -> list[Place]:
     places = (
         Place(scene, number, mark)
-        for scene, own in sorted(facts.items())
-        for number, mark in enumerate(own.suggestions, 1)
+        for scene, scene_facts in sorted(facts.items())
+        for number, mark in enumerate(scene_facts.suggestions, 1)
     )
     return sorted(places, key=lambda place: -place.mark.values[0])
 
@@ -36,8 +36,8 @@ def doubtful_clicks(facts: Mapping[str, SceneFacts]) -> list[tuple[Place, str]]:
     """Each with the class that it resembles."""
     places = [
         Place(scene, number, mark)
-        for scene, own in sorted(facts.items())
-        for number, mark in enumerate(own.clicks, 1)
+        for scene, scene_facts in sorted(facts.items())
+        for number, mark in enumerate(scene_facts.clicks, 1)
     ]
     marks = [place.mark for place in places]
     flagged = likelier_classes(traits_of(marks), [mark.name for mark in marks])

@@ -58,10 +58,10 @@ def spread_out(views: Sequence[Item], most: int = _MOST_VIEWS) -> list[Item]:
 
 def measure(sketches: Sequence[Sketch], nodes: Nodes | None) -> Alignment:
     origin = sketches[0].pose[:3, 3] if nodes is None else nodes.origin
-    lifted = [_lifted(own, origin, _SAMPLES // len(sketches)) for own in sketches]
+    lifted = [_lifted(view, origin, _SAMPLES // len(sketches)) for view in sketches]
     samples = np.concatenate(lifted)
     if nodes is None:
-        source = np.repeat(np.arange(len(lifted)), [len(own) for own in lifted])
+        source = np.repeat(np.arange(len(lifted)), [len(from_view) for from_view in lifted])
         others = [samples[source != number, :3] for number in range(len(sketches))]
         return Alignment(None, None, *_compare(sketches, origin, others))
 
@@ -93,8 +93,8 @@ def _lifted(view: Sketch, origin: Floats, count: int) -> Floats:
 def _compare(sketches: Sequence[Sketch], origin: Floats, points: Sequence[Floats]) -> list[int]:
     """A point may be hidden from a camera, but no camera can see past it."""
     counts = np.zeros(3, int)
-    for view, own in zip(sketches, points, strict=True):
-        x, y, z = ((own - (view.pose[:3, 3] - origin)) @ view.pose[:3, :3]).T
+    for view, others in zip(sketches, points, strict=True):
+        x, y, z = ((others - (view.pose[:3, 3] - origin)) @ view.pose[:3, :3]).T
         x, y, z = x[ahead := z > REACH], y[ahead], z[ahead]
         (fx, fy, cx, cy), (height, width) = view.camera, view.depth.shape
         u, v = np.rint(fx * x / z + cx), np.rint(fy * y / z + cy)
@@ -105,5 +105,7 @@ def _compare(sketches: Sequence[Sketch], origin: Floats, points: Sequence[Floats
             spread(view.depth, np.ones((3, 3)))[pixel] for spread in (cv2.erode, cv2.dilate)
         )
         passed, hidden = nearest > z + _tolerance(z), farthest < z - _tolerance(z)
-        counts += [np.sum(own & (nearest > 0)) for own in (~passed & ~hidden, passed, hidden)]
+        counts += [
+            np.sum(verdict & (nearest > 0)) for verdict in (~passed & ~hidden, passed, hidden)
+        ]
     return counts.tolist()

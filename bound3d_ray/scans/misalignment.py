@@ -29,9 +29,9 @@ def check_views(
     """The sketches' poses are as the scan has them, and the nodes are upright."""
 
     def measured(views: Sequence[Sketch]) -> Alignment:
-        return measure([own._replace(pose=axes.upright_pose(own.pose)) for own in views], nodes)
+        return measure([view._replace(pose=axes.upright_pose(view.pose)) for view in views], nodes)
 
-    if not (views := spread_out([own for own in sketches if own.depth.any()])):
+    if not (views := spread_out([view for view in sketches if view.depth.any()])):
         return Verdict()
     alignment = measured(views)
     share, fits = alignment.seen_through(), _fits(alignment)
@@ -41,7 +41,9 @@ def check_views(
     cause = None
     if is_hidden or not is_clean:
         some = spread_out(views, _TRIED_VIEWS)
-        trials = [(measured(own), remedy) for remedy, own in _remedies(scan, some, depth_scale)]
+        trials = [
+            (measured(remedied), remedy) for remedy, remedied in _remedies(scan, some, depth_scale)
+        ]
         allowed = max(share / 3, _DOUBTFUL) if is_hidden or not fits else share / 3
         cause = _best(trials, max(measured(some).agreeing, _FEWEST_AGREEING), allowed)
     if is_clean and not cause:
@@ -68,11 +70,11 @@ def landing(distance: float) -> str:
     return f"depth lands {'over ' * (distance >= REACH)}{100 * distance:.1f} cm from the cloud"
 
 
-def _fits(own: Alignment) -> bool:
+def _fits(alignment: Alignment) -> bool:
     # Most depth misses a sparse or partial cloud, whose own points still lie on the depth.
-    is_confirmed = own.agreeing > max(_FEWEST_AGREEING, _LEAST_VISIBLE * own.hidden)
-    has_landed = own.landed is None or own.landed >= _LEAST_LANDED
-    return own.seen_through() <= (_MOST_SEEN_THROUGH if has_landed else _DOUBTFUL) and (
+    is_confirmed = alignment.agreeing > max(_FEWEST_AGREEING, _LEAST_VISIBLE * alignment.hidden)
+    has_landed = alignment.landed is None or alignment.landed >= _LEAST_LANDED
+    return alignment.seen_through() <= (_MOST_SEEN_THROUGH if has_landed else _DOUBTFUL) and (
         has_landed or is_confirmed
     )
 
@@ -80,9 +82,9 @@ def _fits(own: Alignment) -> bool:
 def _best(trials: list[tuple[Alignment, str]], agreeing: int, seen_through: float) -> str | None:
     """The remedy under which most points agree, among those that beat both figures."""
     better = [
-        (own.agreeing, remedy)
-        for own, remedy in trials
-        if _fits(own) and own.agreeing > agreeing and own.seen_through() < seen_through
+        (trial.agreeing, remedy)
+        for trial, remedy in trials
+        if _fits(trial) and trial.agreeing > agreeing and trial.seen_through() < seen_through
     ]
     return max(better)[1] if better else None
 
@@ -91,18 +93,18 @@ def _remedies(scan: Scan, views: list[Sketch], scale: float) -> Iterator[tuple[s
     invert = f"scans.invert_poses={str(not scan.settings.invert_poses).lower()}"
     flip = f"scans.flip_cameras={str(not scan.settings.flip_cameras).lower()}"
     before = FLIP if scan.settings.flip_cameras else FLIP @ FLIP
-    inverted = [own._replace(pose=inverse(own.pose @ before) @ before) for own in views]
+    inverted = [view._replace(pose=inverse(view.pose @ before) @ before) for view in views]
     yield f"the poses are inverted; --set {invert}", inverted
     reversed_axes = "the cameras' y and z axes are reversed, as between OpenGL and OpenCV"
-    yield f"{reversed_axes}; --set {flip}", [own._replace(pose=own.pose @ FLIP) for own in views]
-    both = [own._replace(pose=own.pose @ FLIP) for own in inverted]
+    yield f"{reversed_axes}; --set {flip}", [view._replace(pose=view.pose @ FLIP) for view in views]
+    both = [view._replace(pose=view.pose @ FLIP) for view in inverted]
     yield f"the poses are inverted, and {reversed_axes}; --set {invert} --set {flip}", both
     for other in _DEPTH_SCALES:
         if other != scale:
             yield (
                 f"the depth scale is {other} to a metre, not {scale:g}; "
                 f"--set scans.depth_scale={other}",
-                [own._replace(depth=own.depth * (scale / other)) for own in views],
+                [view._replace(depth=view.depth * (scale / other)) for view in views],
             )
 
 

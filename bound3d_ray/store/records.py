@@ -47,8 +47,8 @@ class SceneRecord:
         return Axes(self.unit, self.up)
 
 
-_ALL = [own.name for own in fields(SceneRecord)]
-_IN_FILE = [own.name for own in fields(SceneRecord) if own.compare]
+_ALL = [column.name for column in fields(SceneRecord)]
+_IN_FILE = [column.name for column in fields(SceneRecord) if column.compare]
 
 
 def encode_record(record: SceneRecord) -> bytes:

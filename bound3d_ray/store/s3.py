@@ -67,9 +67,9 @@ class Buckets(S3FileSystem):  # type: ignore[misc]
             return asyncio.run_coroutine_threadsafe(call, self.loop)
 
         found = False
-        for own in list_objects(ask, key and f"{key}/", self.lists_in_parts(bucket)):
+        for listed in list_objects(ask, key and f"{key}/", self.lists_in_parts(bucket)):
             found = True
-            yield f"{bucket}/{own['Key']}", own["Size"], own["ETag"]
+            yield f"{bucket}/{listed['Key']}", listed["Size"], listed["ETag"]
         if key and not found and (head := self._head(path)):
             yield f"{bucket}/{key}", head["ContentLength"], head["ETag"]
 
@@ -102,7 +102,9 @@ class Buckets(S3FileSystem):  # type: ignore[misc]
     def honours_conditions(self, path: str, data: bytes, etag: str) -> bool:
         """Tries them on an object that holds `data`. Some servers ignore them, or refuse them."""
         try:
-            written = [bool(self.store_if(path, data, own)) for own in (None, '"0"', etag)]
+            written = [
+                bool(self.store_if(path, data, condition)) for condition in (None, '"0"', etag)
+            ]
         except OSError:
             return False
         return written == [False, False, True]

@@ -52,8 +52,12 @@ def parse_objects(response_dict: Page, customized_response_dict: Page, **_: obje
     space = page.tag[: page.tag.find("}") + 1]
     contents, key, size, etag = (space + tag for tag in ("Contents", "Key", "Size", "ETag"))
     customized_response_dict["Contents"] = [
-        {"Key": own.findtext(key), "Size": int(own.findtext(size, 0)), "ETag": own.findtext(etag)}
-        for own in page.iterfind(contents)
+        {
+            "Key": element.findtext(key),
+            "Size": int(element.findtext(size, 0)),
+            "ETag": element.findtext(etag),
+        }
+        for element in page.iterfind(contents)
     ]
-    page[:] = [own for own in page if own.tag != contents]
+    page[:] = [element for element in page if element.tag != contents]
     response_dict["body"] = ElementTree.tostring(page)

@@ -45,8 +45,8 @@ def _room(spacing: float, random: np.random.Generator) -> list[tuple[Thing, Floa
     points = np.vstack(surfaces)
     seen = _inside(points, (0, size[0], 0, size[1], 0, HEIGHT))
     for thing in things:
-        own = (points - (*thing.place, 0)) @ _turn(thing)
-        seen &= ~np.any([_inside(own, box) for box in thing.boxes], 0)
+        local = (points - (*thing.place, 0)) @ _turn(thing)
+        seen &= ~np.any([_inside(local, box) for box in thing.boxes], 0)
     parts = np.split(seen, np.cumsum([len(surface) for surface in surfaces[:-1]]))
     return [(t, surface[part]) for t, surface, part in zip(things, surfaces, parts, strict=True)]
 

@@ -97,7 +97,7 @@ class Room:
         thing = self._thing_of_box.take(found["geometry_ids"].numpy(), mode="clip")
         point = origins + np.nan_to_num(distance, posinf=0)[:, None] * directions
         light = 0.78 + 0.2 * np.abs(normal @ _LIGHT) + 0.03 * np.sin(point @ [1.7, 2.3, 1.1])
-        colour = np.array([own.colour for own in self.things])[thing] * light[:, None]
+        colour = np.array([item.colour for item in self.things])[thing] * light[:, None]
         colour += random.normal(0, 2, (len(colour), 1))
         incidence = np.abs(row_dots(normal, unit_rows(directions)))
         return _Hits(distance, point, thing, colour.clip(0, 255).astype(np.uint8), incidence)

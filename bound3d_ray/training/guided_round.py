@@ -42,10 +42,13 @@ def _with_claims(probability: Floats, claimed: Ints, share: Floats, weight: floa
     Judged by plain probability, a class that the network has yet to learn would lose its labels.
     """
     nodes, claimed = np.arange(len(claimed)), claimed.clip(0)  # an empty slot has no share
-    odds, own = share / (1 + _DOUBT - share), probability[nodes[:, None], claimed]
-    seen, total = (np.bincount(claimed.ravel(), part.ravel()) for part in (odds * own, odds))
+    odds, predicted = share / (1 + _DOUBT - share), probability[nodes[:, None], claimed]
+    seen, total = (np.bincount(claimed.ravel(), part.ravel()) for part in (odds * predicted, odds))
     typical = (seen / total.clip(_TINY)).clip(_TINY)
-    belief, support = probability.copy(), weight * odds * np.minimum(own / typical[claimed], 1)
+    belief, support = (
+        probability.copy(),
+        weight * odds * np.minimum(predicted / typical[claimed], 1),
+    )
     for label, added in zip(claimed.T, support.T, strict=True):
         belief[nodes, label] += added
     return belief / belief.sum(1, keepdims=True)

@@ -25,7 +25,7 @@ def probabilities(
     in_core: Bools | None = None,
 ) -> Iterator[tuple[Ints, Floats]]:
     """Rows and their probabilities, tile by tile. `in_core` lets the auxiliary head vote there."""
-    for rows, own in cut_tiles(surface.coord, settings.tile_points, settings.overlap):
+    for rows, is_inner in cut_tiles(surface.coord, settings.tile_points, settings.overlap):
         tile, core = surface.take(rows), None if in_core is None else in_core[rows]
         votes = sum(_one_pass(network, tile, n, core) for n in range(settings.passes))
         probability = np.divide(votes, settings.passes)
@@ -34,7 +34,7 @@ def probabilities(
         if settings.surface_vote:
             of_surface = _mean_by(boundaries.surface_of[patch], probability)
             change += settings.surface_vote * (of_surface - probability)
-        yield rows[own], (probability + change)[own].clip(0, 1)
+        yield rows[is_inner], (probability + change)[is_inner].clip(0, 1)
 
 
 def _mean_by(group: Ints, values: Floats) -> Floats:

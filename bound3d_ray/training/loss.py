@@ -33,8 +33,8 @@ def loss_terms(
     label = label.clamp(min=0)
     weight = class_weights[label] * known
 
-    def cross_entropy(log_probability: Tensor, own: Tensor) -> Tensor:
-        return _mean(-log_probability.gather(1, label[:, None])[:, 0], weight * own)
+    def cross_entropy(log_probability: Tensor, counted: Tensor) -> Tensor:
+        return _mean(-log_probability.gather(1, label[:, None])[:, 0], weight * counted)
 
     strong = logits.strong.log_softmax(1)
     weak = None if logits.weak is None else logits.weak.log_softmax(1)

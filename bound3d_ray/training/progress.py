@@ -51,7 +51,7 @@ class Progress:
 
 
 def write_checkpoint(store: RunStore, progress: Progress, state: dict[str, Tensor]) -> None:
-    scenes = {name: vars(own) for name, own in progress.scenes.items()}
+    scenes = {name: vars(scene) for name, scene in progress.scenes.items()}
     write_tensors(store.checkpoint, state, vars(progress) | {"scenes": scenes}, store.fence.write)
 
 
@@ -67,5 +67,5 @@ def read_progress(store: RunStore) -> Progress | None:
 
 
 def _progress(described: dict[str, Any]) -> Progress:
-    scenes = {name: SceneState(**own) for name, own in described.pop("scenes").items()}
+    scenes = {name: SceneState(**scene) for name, scene in described.pop("scenes").items()}
     return Progress(scenes=scenes, **described)

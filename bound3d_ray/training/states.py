@@ -20,4 +20,6 @@ def restore_optimizer(optimizer: Optimizer, state: Mapping[str, Tensor]) -> None
 
 
 def below(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
-    return {key.removeprefix(prefix): own for key, own in state.items() if key.startswith(prefix)}
+    return {
+        key.removeprefix(prefix): tensor for key, tensor in state.items() if key.startswith(prefix)
+    }

@@ -69,8 +69,8 @@ class Worker:
     def _train_until(self, stop: int) -> None:
         training, progress, every = self._training, self._progress, self._training.workers
         names = list(progress.scenes)
-        own = names[self._rank % len(names) :: self._size]
-        paths = [training.store.sample(name, progress.scenes[name].round) for name in own]
+        assigned = names[self._rank % len(names) :: self._size]
+        paths = [training.store.sample(name, progress.scenes[name].round) for name in assigned]
         stream = batches(training, paths, self._rank, range(progress.step, stop))
         measured = []
         while progress.step < stop:
@@ -88,10 +88,10 @@ class Worker:
 
     def _report(self, measured: list[dict[str, Tensor]]) -> None:
         progress, seconds = self._progress, self._watch.seconds
-        own = {k: torch.stack([m[k] for m in measured]).mean().item() for k in measured[0]}
-        own["waiting"] = seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
-        everyone = self._gather(own)
-        self._latest = {name: float(np.mean([one[name] for one in everyone])) for name in own}
+        means = {k: torch.stack([m[k] for m in measured]).mean().item() for k in measured[0]}
+        means["waiting"] = seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
+        everyone = self._gather(means)
+        self._latest = {name: float(np.mean([one[name] for one in everyone])) for name in means}
         self._latest["learning_rate"] = self._trainer.learning_rate(progress.step - 1)
         if not math.isfinite(self._latest["loss"]):
             raise InputError(f"diverged by step {progress.step}; lower training.learning_rate")
@@ -144,7 +144,7 @@ class Worker:
             return network
         return DistributedDataParallel(network, broadcast_buffers=False)
 
-    def _gather(self, own: Value) -> list[Value]:
+    def _gather(self, value: Value) -> list[Value]:
         everyone: list[Any] = [None] * self._size
-        distributed.all_gather_object(everyone, own)
+        distributed.all_gather_object(everyone, value)
         return everyone

@@ -28,8 +28,8 @@ def draw_stand_ins(
     """
     owner = np.full(len(coord), -1)
     for label in np.unique(labels):
-        own, rows = np.flatnonzero(labels == label), guess.label == label
-        owner[rows] = own[KDTree(coord[clicks[own]]).query(coord[rows])[1]]
+        of_class, rows = np.flatnonzero(labels == label), guess.label == label
+        owner[rows] = of_class[KDTree(coord[clicks[of_class]]).query(coord[rows])[1]]
     owner[clicks] = -1
     candidates = np.flatnonzero((owner >= 0) & (guess.confidence > 0))
     random, stand_ins = np.random.default_rng(seed), np.tile(clicks, (draws, 1))

@@ -55,7 +55,7 @@ class SearchPlan:
             "score": "truth" if self.truth else "held-out clicks",
             "search.target": "network" if self.trains else "labels",
             "search.space": list(ranges),
-            **{f"search.space.{key}": own for key, own in ranges.items()},
+            **{f"search.space.{key}": bounds for key, bounds in ranges.items()},
             **{f"search.{name}": getattr(config.search, name) for name in shaping},
             **dict(flatten(asdict(start))),
         }

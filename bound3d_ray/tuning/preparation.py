@@ -78,7 +78,9 @@ def _scoring(
         partial(make_reference, run),
         lambda job: (job, plan.truth.get(job.scan.name), draws),
     )
-    failures |= {name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)}
+    failures |= {
+        name: outcome.cause for name, outcome in outcomes.items() if isinstance(outcome, Failure)
+    }
     if len(unclicked) < len(outcomes):  # they have nothing to be scored by, which is no fault
         for name in unclicked:
             del failures[name]

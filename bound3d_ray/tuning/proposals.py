@@ -51,8 +51,10 @@ def _draws(start: Config, space: Space, trials: Sequence[Trial]) -> Iterator[Val
     def readable(drawn: Values) -> Values:
         """Optuna leaves out a setting that has one choice."""
         return {
-            key: drawn.get(key, own[0]) if isinstance(own, list) else _rounded(drawn[key], own)
-            for key, own in space.items()
+            key: drawn.get(key, domain[0])
+            if isinstance(domain, list)
+            else _rounded(drawn[key], domain)
+            for key, domain in space.items()
         }
 
     def allows(drawn: Values) -> bool:
@@ -60,8 +62,8 @@ def _draws(start: Config, space: Space, trials: Sequence[Trial]) -> Iterator[Val
 
     study = optuna.create_study(direction="maximize", sampler=AllowedSampler(seed, allows))
     study.add_trials(
-        create_trial(distributions=distributions, **own)
-        for own in _lessons(space, trials, start.search.min_purity)
+        create_trial(distributions=distributions, **lesson)
+        for lesson in _lessons(space, trials, start.search.min_purity)
     )
     yield readable(study.ask(distributions).params)
     study.sampler = RandomSampler(seed)

@@ -121,9 +121,9 @@ class _Referee(FIFOScheduler):
         self._study = study
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        own = self._study.trials[trial.config["number"]]
+        studied = self._study.trials[trial.config["number"]]
         if "cause" in result:
-            self._study.failed(own, result["cause"])
+            self._study.failed(studied, result["cause"])
         else:
-            self._study.scored(own, Score(*(result[name] for name in Score._fields)))
-        return self.CONTINUE if own.state == "running" else self.STOP
+            self._study.scored(studied, Score(*(result[name] for name in Score._fields)))
+        return self.CONTINUE if studied.state == "running" else self.STOP

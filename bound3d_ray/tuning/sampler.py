@@ -31,5 +31,9 @@ class AllowedSampler(GPSampler):
             near[:, ranges] = (best_params + steps).clip(0, 1)[:, ranges]
             points = np.concatenate([points, near])
         ranked = points[np.argsort(-acqf.eval_acqf_no_grad(points), kind="stable")]
-        allowed = (own for own in ranked if self._allows(space.get_unnormalized_param(own)))
+        allowed = (
+            candidate
+            for candidate in ranked
+            if self._allows(space.get_unnormalized_param(candidate))
+        )
         return next(allowed, ranked[0])

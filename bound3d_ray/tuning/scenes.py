@@ -70,7 +70,7 @@ def count_labels(run: Run, job: SceneJob, reference: Reference) -> Ints:
         rows[1:],
         lambda drawn: spread(drawn, reference.labels, reference.classes),
     )
-    truth, label = (_renumbered(own, reference.classes, run.classes) for own in pairs)
+    truth, label = (_renumbered(side, reference.classes, run.classes) for side in pairs)
     return count_pairs(truth, label, run.classes)
 
 
@@ -96,8 +96,8 @@ def _nearest(coord: Floats, usable: Ints, positions: Floats) -> Ints:
     return usable[tree.query(positions)[1]]
 
 
-def _renumbered(label: Ints, own: list[str], classes: list[str]) -> Ints:
-    return np.array([*map(classes.index, own), UNLABELLED])[label]
+def _renumbered(label: Ints, scene_classes: list[str], classes: list[str]) -> Ints:
+    return np.array([*map(classes.index, scene_classes), UNLABELLED])[label]
 
 
 def count_pairs(truth: Ints, label: Ints, classes: list[str]) -> Ints:

@@ -58,9 +58,9 @@ def with_values(config: Config, values: Values) -> Config:
         section, _, name = key.rpartition(".")
         sections[section][name] = value
     changed = sections.pop("", {})
-    for section, own in sections.items():
+    for section, changes in sections.items():
         try:
-            changed[section] = replace(getattr(config, section), **own)
+            changed[section] = replace(getattr(config, section), **changes)
         except ValueError as error:
             raise UsageError(f"{section}: {error}") from error
     return replace(config, **changed)
@@ -70,7 +70,9 @@ def check_usable(config: Config, space: Space) -> None:
     """Refuses a range or a choice that conflicts with all that the rest of its section may be."""
     corners = {key: d if isinstance(d, list) else [d.low, d.high] for key, d in space.items()}
     for key, dimension in space.items():
-        section = {k: own for k, own in corners.items() if k.split(".")[0] == key.split(".")[0]}
+        section = {
+            k: corner for k, corner in corners.items() if k.split(".")[0] == key.split(".")[0]
+        }
         for part in ([one] for one in dimension) if isinstance(dimension, list) else [corners[key]]:
             for values in islice(product(*(section | {key: part}).values()), _MOST_COMBINATIONS):
                 if not (why := conflict(config, dict(zip(section, values, strict=True)))):

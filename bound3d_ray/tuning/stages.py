@@ -128,7 +128,9 @@ class NetworkTrials:
 
 
 def _all_of(outcomes: dict[str, Any]) -> dict[str, Any]:
-    _none_failed({name: own.cause for name, own in outcomes.items() if isinstance(own, Failure)})
+    _none_failed(
+        {name: outcome.cause for name, outcome in outcomes.items() if isinstance(outcome, Failure)}
+    )
     return outcomes
 
 

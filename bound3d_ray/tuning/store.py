@@ -66,6 +66,6 @@ class SearchStore(ResumableStore):
         path = f"{self.root}/trials/{number:04}.json"
         try:
             stored = json.loads(files.read_bytes(path))
-            return Trial(**stored | {"scores": [Score(**own) for own in stored["scores"]]})
+            return Trial(**stored | {"scores": [Score(**score) for score in stored["scores"]]})
         except (ValueError, KeyError, TypeError):
             self.refuse(f"a search whose {path} is missing or damaged")

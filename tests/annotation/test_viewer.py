@@ -77,7 +77,9 @@ def test_clicks_spread_are_undone_and_outlive_a_crash(browser, root, coarse):
         return list(csv.reader(file.read_text().splitlines()))[1:]
 
     with annotating(root) as (process, address):
-        listening = {own.laddr.ip for own in psutil.Process(process.pid).net_connections()}
+        listening = {
+            connection.laddr.ip for connection in psutil.Process(process.pid).net_connections()
+        }
         assert listening == {"127.0.0.1"}
         with visiting(browser, address, address.rstrip("/"), (800, 640)) as page:
             message, count = page.locator("#message"), page.locator("#clicks")
@@ -143,9 +145,13 @@ def test_no_other_page_gets_in(browser, tmp_path):
         assert page.goto(bare.replace("ws", "http", 1)).status == 403  # now of the same origin
         assert not page.evaluate(CONNECTS, [bare, protocol])
         assert page.evaluate(CONNECTS, [socket, protocol])
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.get_port())) as own:
-            own.request("GET", urlsplit(address).path)
-            assert "frame-ancestors 'none'" in own.getresponse().headers["Content-Security-Policy"]
+        with contextlib.closing(
+            http.client.HTTPConnection("127.0.0.1", server.get_port())
+        ) as client:
+            client.request("GET", urlsplit(address).path)
+            assert (
+                "frame-ancestors 'none'" in client.getresponse().headers["Content-Security-Policy"]
+            )
 
 
 def test_a_ray_takes_the_nearest_point_of_the_first_surface():
@@ -165,7 +171,7 @@ def test_clicks_are_saved_in_the_scans_own_units_and_axes(tmp_path, coarse):
     session.open("room")
     session.click(session.live, 123, "thing")
     [(*position, _)] = list(csv.reader((tmp_path / "clicks/room.csv").read_text().split()))[1:]
-    assert [float(own) for own in position] == turned[123].tolist()
+    assert [float(cell) for cell in position] == turned[123].tolist()
     assert session.live.placed.points.tolist() == [123]
 
     display = Display(session.live)

@@ -53,7 +53,7 @@ def test_the_first_suggestion_is_the_floor_that_nobody_clicked(prepared, scan):
     segment, floor = scan[1].segment, CLASSES.index("floor")
     points = clicks_on(scan[1])[0]
     points = points[segment[points] != floor]
-    rows = prepared.suggest(points, [CLASSES[own] for own in segment[points]], 3)
+    rows = prepared.suggest(points, [CLASSES[index] for index in segment[points]], 3)
     assert (len(rows), segment[rows[0]]) == (3, floor)
 
 
@@ -86,13 +86,13 @@ def test_many_clicks_do_not_undo_each_other(prepared, scan):
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_lone_click_keeps_to_its_class(prepared, scan, name):
     cloud, truth = scan
-    own = truth.instance == truth.instance[truth.segment == CLASSES.index(name)][0]
-    point = np.flatnonzero(own)[
-        nearest(cloud.coord[own], np.quantile(cloud.coord[own], 0.7, axis=0))
+    of_object = truth.instance == truth.instance[truth.segment == CLASSES.index(name)][0]
+    point = np.flatnonzero(of_object)[
+        nearest(cloud.coord[of_object], np.quantile(cloud.coord[of_object], 0.7, axis=0))
     ]
     labelled = prepared.label([point], [name]).label == 0
     # A chair is many small faces, and the clicked one is all that a lone click vouches for.
-    assert labelled[own].mean() > (0.05 if name == "chair" else 0.5)
+    assert labelled[of_object].mean() > (0.05 if name == "chair" else 0.5)
     assert (truth.segment[labelled] == CLASSES.index(name)).mean() > 0.9
 
 

@@ -55,7 +55,7 @@ def e57(path):
             (turned, COLOUR[60:], [0.5**0.5, 0, 0, 0.5**0.5]),
         ):
             names = "cartesianX cartesianY cartesianZ colorRed colorGreen colorBlue".split()
-            columns = [np.append(own, own[:1]) for own in (*local.T, *colour.T)]
+            columns = [np.append(column, column[:1]) for column in (*local.T, *colour.T)]
             data = dict(zip(names, columns, strict=True))
             data["cartesianInvalidState"] = np.array([0] * 60 + [2], np.int8)
             image.write_scan_raw(data, rotation=np.array(turn, float), translation=SURVEY * 1.0)
@@ -68,11 +68,11 @@ def pcd(path, encoding):
         "# .PCD v0.7\nVERSION 0.7\nFIELDS x y z _ rgb label\nSIZE 8 8 8 1 4 2\nTYPE F F F U F I\n"
         f"COUNT 1 1 1 4 1 1\nWIDTH 60\nHEIGHT 2\nPOINTS 120\nDATA {encoding}\n"
     )
-    body = b"".join(own[row].tobytes() for row in range(120) for own in columns)
+    body = b"".join(column[row].tobytes() for row in range(120) for column in columns)
     if encoding == "ascii":
         body = table(*columns[:4], np.where(LABEL, PACKED, PACKED.view("f4")), LABEL).encode()
     elif encoding == "binary_compressed":
-        plain = b"".join(np.ascontiguousarray(own).tobytes() for own in columns)
+        plain = b"".join(np.ascontiguousarray(column).tobytes() for column in columns)
         runs = [b"\x17" + plain[at : at + 24] for at in range(0, len(plain), 24)]
         runs[121:140] = [b"\xe0\xdb\x00"] * 2  # twice 228 more of the byte before
         body = struct.pack("<II", len(b"".join(runs)), len(plain)) + b"".join(runs)

@@ -220,7 +220,9 @@ def test_a_damaged_list_of_points_is_read_or_named(tmp_path_factory, zipped, dam
     )
     with damaged(path, damage):
         try:
-            outcome = all(isinstance(own, tuple) for own in read_point_lists(str(path)).values())
+            outcome = all(
+                isinstance(points, tuple) for points in read_point_lists(str(path)).values()
+            )
         except InputError as error:
             outcome = str(error).startswith(f"{path}: ")
     assert outcome

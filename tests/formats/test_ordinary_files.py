@@ -243,8 +243,8 @@ def test_boundaries_that_were_found_with_the_rows_at_zero_are_not_reused(tmp_pat
     scan = put(tmp_path / "room.xyz", table(np.vstack([COORD, np.zeros((50, 3))])))
     clicks = put(tmp_path / "clicks.csv", "index,label\n0,floor\n")
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(f"{thin.__module__}._MOST_AT_ORIGIN", 50)
-        earlier_release.setattr(f"{thin.__module__}._BESIDE_ORIGIN", 2)
+        earlier_release.setattr(f"{voxel_downsample.__module__}._MOST_AT_ORIGIN", 50)
+        earlier_release.setattr(f"{voxel_downsample.__module__}._BESIDE_ORIGIN", 2)
         assert label_here(scan, clicks, tmp_path / "out")["room"].skipped_points == 0
     record = label_here(scan, put(clicks, "index,label\n1,floor\n"), tmp_path / "out")["room"]
     assert (record.skipped_points, record.reused_boundaries) == (50, False)

@@ -18,14 +18,14 @@ def test_every_kernel_compiles(capability, tmp_path):
     ran = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     built = list(map(json.loads, ran.stdout.splitlines()))
-    kernels = {own["kernel"].removesuffix("_kernel") for own in built}
+    kernels = {build["kernel"].removesuffix("_kernel") for build in built}
     assert kernels == {"march", "sweep", "convolve", "weight_gradient"}
-    for own in built:
-        assert own["target"].startswith(f"sm_{capability}")
-        assert own["bytes"] > 0
-        assert own["shared"] <= SHARED_MEMORY
-        assert own["tensor_cores"] == own["bfloat16"]
-        assert not (own["kernel"] == "march_kernel" and own["fused"])
+    for build in built:
+        assert build["target"].startswith(f"sm_{capability}")
+        assert build["bytes"] > 0
+        assert build["shared"] <= SHARED_MEMORY
+        assert build["tensor_cores"] == build["bfloat16"]
+        assert not (build["kernel"] == "march_kernel" and build["fused"])
 
 
 def test_the_gpu_check_passes_on_the_cpu_without_the_other_dependencies():

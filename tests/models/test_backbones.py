@@ -53,15 +53,15 @@ def assert_all_parameters_take_part(network, points):
     logits = network.train()(*points)
     logits.square().sum().backward()
     assert logits.shape == (len(points.feat), 3)
-    assert all(own.grad.isfinite().all() for own in network.parameters())
+    assert all(weights.grad.isfinite().all() for weights in network.parameters())
     assert network.eval()(*points).isfinite().all()
 
 
 @each_backbone
 @torch.no_grad()
 def test_neither_the_order_of_points_nor_other_scenes_matter(name):
-    network, own = build_backbone(name, 4, 3).eval(), box(2)
-    alone, batch = network.features(own), joined(own, box(0, 5), box(5, 3))
+    network, scene = build_backbone(name, 4, 3).eval(), box(2)
+    alone, batch = network.features(scene), joined(scene, box(0, 5), box(5, 3))
     order = torch.randperm(len(batch.feat))
     mixed = network.features(Points(*(column[order] for column in batch)))[order.argsort()]
     assert_close(mixed[: len(alone)], alone, rtol=1e-4, atol=1e-4 * alone.abs().max())
@@ -79,7 +79,9 @@ def test_one_point_many_times_over_is_a_scene(name, count):
 def test_bagnet_takes_a_scene_with_no_boundary_point_or_nothing_else(marked, same_as):
     points = box(0)
     points.on_boundary.fill_(marked)
-    found, fixed = (build_backbone("bagnet", 4, 3, graph_points=own) for own in ("found", same_as))
+    found, fixed = (
+        build_backbone("bagnet", 4, 3, graph_points=source) for source in ("found", same_as)
+    )
     for network in (fixed, found):
         assert_all_parameters_take_part(network, points)
     assert fixed.load_state_dict(found.state_dict(), strict=False).unexpected_keys
@@ -125,7 +127,7 @@ def test_the_path_of_a_gpu_gives_the_same_logits_and_gradients(name, monkeypatch
     def run():
         logits = network(*points)
         gradients = torch.autograd.grad(logits.square().mean(), [*network.parameters()])
-        return logits, torch.cat([own.flatten() for own in gradients])
+        return logits, torch.cat([gradient.flatten() for gradient in gradients])
 
     expected = run()
     monkeypatch.setattr(point_sets, "is_compiled_for", lambda _: False)
@@ -188,7 +190,7 @@ def test_a_resumed_run_drops_the_same_paths(room):
     settings = load_config(None, ["model={backbone: ptv2-paper, voxel: 0.3}"])
     whole, resumed = (Trainer(settings, [1, 1], 4, CPU) for _ in range(2))
     resumed.restore(deepcopy(learn(whole, room[2], settings, [0]).state()))
-    states = (learn(own, room[2], settings, [1]).state() for own in (whole, resumed))
+    states = (learn(trainer, room[2], settings, [1]).state() for trainer in (whole, resumed))
     assert_close(*states, rtol=0, atol=0)
 
 
@@ -200,9 +202,9 @@ def test_found_boundaries_and_positions_reach_the_network(room, tmp_path):
     voxels = voxelise(surface, 0.2)
     assert 0 < voxels.on_boundary.mean() < 1
     for number, (coord, marked) in enumerate(zip(voxels.coord, voxels.on_boundary, strict=True)):
-        own = voxels.of_point == number
-        assert coord == pytest.approx(surface.coord[own].mean(0) / 0.2, abs=1e-4)
-        assert marked == surface.on_boundary[own].any()
+        in_voxel = voxels.of_point == number
+        assert coord == pytest.approx(surface.coord[in_voxel].mean(0) / 0.2, abs=1e-4)
+        assert marked == surface.on_boundary[in_voxel].any()
 
 
 def test_a_wrong_backbone_is_told_the_right_ones():

@@ -76,10 +76,10 @@ def test_grouped_vector_attention(monkeypatch, training, compiled):
     score = layer.weigh_out(layer.weigh_norm(layer.weigh_in(relation)).relu())
     expected = []
     for i, rows in enumerate(around.rows.tolist()):
-        own = [6 * i + slot for slot, j in enumerate(rows) if j not in rows[:slot]]
-        weight = score[own].softmax(0).repeat_interleave(8, 1)
+        distinct = [6 * i + slot for slot, j in enumerate(rows) if j not in rows[:slot]]
+        weight = score[distinct].softmax(0).repeat_interleave(8, 1)
         expected.append(
-            sum(w * (value[edges[e][1]] + bias[e]) for w, e in zip(weight, own, strict=True))
+            sum(w * (value[edges[e][1]] + bias[e]) for w, e in zip(weight, distinct, strict=True))
         )
     assert_same_function(layer(feat, around), torch.stack(expected), layer, feat)
 
@@ -113,8 +113,8 @@ def test_grouping_keeps_the_largest_response_to_a_neighbour():
     feat, around = torch.randn(30, 6, requires_grad=True), points.around(5)
     joint = torch.cat([layer.of_feat.weight, layer.of_offset.weight], 1)
     largest = [
-        torch.stack([joint @ torch.cat([feat[j], points.coord[j] - own]) for j in rows]).amax(0)
-        for own, rows in zip(points.coord, around.rows, strict=True)
+        torch.stack([joint @ torch.cat([feat[j], points.coord[j] - centre]) for j in rows]).amax(0)
+        for centre, rows in zip(points.coord, around.rows, strict=True)
     ]
     expected = (feat + layer.after(torch.stack(largest))).relu()
     assert_same_function(layer(feat, points.coord, around.rows), expected, layer, feat)
@@ -170,7 +170,9 @@ def test_each_point_gets_its_own_branch_and_the_head_sees_their_concatenation():
         network.pooling(vertices, rows[:, :4]).expand(64, -1),
     ]
     maps = network.from_graph, network.from_pointwise, network.from_context, network.from_global
-    expected = network.head(torch.cat(features, 1) @ torch.cat([own.weight for own in maps], 1).T)
+    expected = network.head(
+        torch.cat(features, 1) @ torch.cat([layer.weight for layer in maps], 1).T
+    )
     cells = torch.cat([points.scene[:, None], coord.long()], 1)
     assert_close(network.features(Points(feat, cells, coord, marked)), expected)
 
@@ -187,14 +189,14 @@ def corner():
 def test_boundary_strength_is_the_stronger_of_two_cues(corner):
     coord, rows = corner.coord.double().numpy(), corner.nearest(17).numpy()
     centre = coord[rows].mean(1)
-    residual, axes = np.linalg.eigh([np.cov(coord[own].T, bias=True) for own in rows])
+    residual, axes = np.linalg.eigh([np.cov(coord[around].T, bias=True) for around in rows])
     normal, expected = [], []
-    for i, own in enumerate(rows):  # of the flattest nearby plane that the point lies on
-        misfit = [residual[j, 0] + ((coord[i] - centre[j]) @ axes[j, :, 0]) ** 2 for j in own]
-        normal.append(axes[own[np.argmin(misfit)], :, 0])
-    for i, own in enumerate(rows):
-        bend = np.mean([1 - abs(normal[i] @ normal[j]) for j in own[1:7]])
-        lean = math.dist(centre[i], coord[i]) / math.dist(coord[own[-1]], coord[i])
+    for i, around in enumerate(rows):  # of the flattest nearby plane that the point lies on
+        misfit = [residual[j, 0] + ((coord[i] - centre[j]) @ axes[j, :, 0]) ** 2 for j in around]
+        normal.append(axes[around[np.argmin(misfit)], :, 0])
+    for i, around in enumerate(rows):
+        bend = np.mean([1 - abs(normal[i] @ normal[j]) for j in around[1:7]])
+        lean = math.dist(centre[i], coord[i]) / math.dist(coord[around[-1]], coord[i])
         expected.append(max(bend / boundary_points.BEND, lean / boundary_points.LEAN))
     found = boundary_strength(corner.coord, torch.from_numpy(rows[:, 1:]))
     assert found.numpy() == pytest.approx(expected, abs=0.01)

@@ -47,7 +47,9 @@ def parts(*arguments):
 
 def run(shapes, out, *more):
     overrides = f"data.root={shapes}", f"data.out={out}", *SHORT, *more
-    return parts("run", RECIPE, *(own if own[0] == "-" else f"--set={own}" for own in overrides))
+    return parts(
+        "run", RECIPE, *(word if word[0] == "-" else f"--set={word}" for word in overrides)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +104,9 @@ def test_an_interrupted_run_resumes_to_the_same_model(shapes, trained, tmp_path,
         with pytest.raises(ZeroDivisionError):
             run(shapes, tmp_path)
     assert "from epoch 4" in run(shapes, tmp_path).stdout
-    models = {(own / "train/model.safetensors").read_bytes() for own in (tmp_path, trained[0])}
+    models = {
+        (folder / "train/model.safetensors").read_bytes() for folder in (tmp_path, trained[0])
+    }
     assert len(models) == 1
     with pytest.raises(UsageError, match=r"other parts\.epochs;"):
         run(shapes, tmp_path, "parts.epochs=1")
@@ -125,7 +129,8 @@ def test_predict_repeats_the_labels_and_names_each_shape_that_fails(shapes, trai
     assert "dot.txt: a shape needs at least two distinct" in result.stderr
     assert "4 shape(s)" in result.stdout
     tables = (
-        pq.read_table(own / f"labels/{BAG}/s3.parquet") for own in (out, trained[0] / "predict")
+        pq.read_table(folder / f"labels/{BAG}/s3.parquet")
+        for folder in (out, trained[0] / "predict")
     )
     first, second = (table.select(["label", "confidence"]) for table in tables)
     assert first.equals(second)

@@ -122,14 +122,14 @@ def test_an_old_point_format_makes_room_for_many_classes(root, tmp_path):
 
 def test_pointcepts_folders_are_near_the_origin_with_normals(root, tmp_path, source):
     export(root, tmp_path, "--format", "pointcept")
-    own = {path.stem: np.load(path) for path in tmp_path.glob("site/scene0001_00/*.npy")}
-    assert own["coord"].dtype == np.float32
+    arrays = {path.stem: np.load(path) for path in tmp_path.glob("site/scene0001_00/*.npy")}
+    assert arrays["coord"].dtype == np.float32
     np.testing.assert_allclose(
-        (own["coord"] + own["origin"])[:-1], source[0].coord[:-1], atol=1e-5, rtol=0
+        (arrays["coord"] + arrays["origin"])[:-1], source[0].coord[:-1], atol=1e-5, rtol=0
     )
-    np.testing.assert_array_equal(own["color"], source[0].colour)
-    np.testing.assert_array_equal(own["segment"], indices(root, "site/scene0001_00"))
-    assert np.median(own["normal"][source[1].segment == 0, 2]) > 0.99  # the floor's
+    np.testing.assert_array_equal(arrays["color"], source[0].colour)
+    np.testing.assert_array_equal(arrays["segment"], indices(root, "site/scene0001_00"))
+    assert np.median(arrays["normal"][source[1].segment == 0, 2]) > 0.99  # the floor's
     assert (tmp_path / "laser/classes.txt").read_text().split() == CLASSES
     assert all(path.is_dir() for path in tmp_path.glob("[!.]*"))  # as Pointcept lists its scenes
 

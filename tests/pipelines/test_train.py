@@ -100,7 +100,9 @@ def test_no_command_writes_over_anothers_results(trained, sparse, generated, tmp
 
 
 def test_a_restart_discards_the_run_and_a_damaged_scene_fails_alone(trained, sparse, tmp_path):
-    labels, run = (shutil.copytree(own, tmp_path / own.name) for own in (sparse, trained[0]))
+    labels, run = (
+        shutil.copytree(folder, tmp_path / folder.name) for folder in (sparse, trained[0])
+    )
     # As the first release wrote it.
     described = json.loads((labels / "run.json").read_text())
     del described["command"]

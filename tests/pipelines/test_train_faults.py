@@ -38,10 +38,10 @@ def past_the_first_round(run):
 
 
 def assert_alike(run, other):
-    weights = (StoredModel.read(f"{own}/model.safetensors").weights for own in (run, other))
+    weights = (StoredModel.read(f"{folder}/model.safetensors").weights for folder in (run, other))
     torch.testing.assert_close(*weights, rtol=0, atol=0)
     for scene in ("filmed", "plain", "site/deep"):
-        assert len({read_bytes(f"{own}/labels/{scene}.parquet") for own in (run, other)}) == 1
+        assert len({read_bytes(f"{folder}/labels/{scene}.parquet") for folder in (run, other)}) == 1
 
 
 def test_a_job_on_two_nodes_loses_a_worker_and_gives_the_same_model(undisturbed, bucket, nodes):

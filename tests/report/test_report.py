@@ -65,7 +65,7 @@ def test_the_collection_agrees_with_the_labels_and_with_evaluate(browser, root):
     out = root / "out"
     scores = json.loads(bound3d("evaluate", out, "--truth", root / "truth", "--json").out)
     labels = {scene: names(out, scene) for scene in (SCENE, "filmed", "site/deep")}
-    walls = sum(np.sum(own == CLASS) for own in labels.values())
+    walls = sum(np.sum(scene_labels == CLASS) for scene_labels in labels.values())
     with opened(browser, out) as page:
         expect(page.locator("#classes tr", has_text=CLASS)).to_contain_text(f"{walls:,}")
         expect(page.locator("#scores")).to_contain_text(f"{scores['purity']}%")
@@ -76,13 +76,13 @@ def test_the_collection_agrees_with_the_labels_and_with_evaluate(browser, root):
         assert page.locator("#arrival circle").count() == 3
         row = page.locator("#confusion tbody tr", has_text=CLASS).locator("td")
         right = sum(
-            np.sum((own == CLASS) & (np.load(root / "truth" / s / "segment.npy") == wall))
+            np.sum((scene_labels == CLASS) & (np.load(root / "truth" / s / "segment.npy") == wall))
             for wall in [CLASSES.index("wall")]
-            for s, own in labels.items()
+            for s, scene_labels in labels.items()
         )
         assert f"{right:,} points" in row.evaluate_all("cells => cells.map(own => own.title)")
 
-        doubts = [float(own) for own in column(page, 2)]
+        doubts = [float(cell) for cell in column(page, 2)]
         assert doubts == sorted(doubts, reverse=True)
         page.get_by_role("button", name="Points").click()
         assert column(page, 1) == sorted(labels, key=lambda scene: -len(labels[scene]))
@@ -124,8 +124,8 @@ def test_the_pictures_show_the_floor_and_not_the_ceiling(root):
 
     def share(name):
         colour = np.frombuffer(bytes.fromhex(colours[name][1:]), np.uint8)[None, None]
-        own = cv2.cvtColor(colour, cv2.COLOR_RGB2HSV)[0, 0].astype(int)
-        return np.mean((abs(hue - own[0]) < 4) & (abs(saturation - own[1]) < 25))
+        wanted = cv2.cvtColor(colour, cv2.COLOR_RGB2HSV)[0, 0].astype(int)
+        return np.mean((abs(hue - wanted[0]) < 4) & (abs(saturation - wanted[1]) < 25))
 
     assert share("floor") > 0.05
     assert share("ceiling") < 0.005

@@ -83,7 +83,7 @@ def test_an_outage_without_end_stops_the_run_and_blames_no_scene(client_with, mo
 
 def test_no_stored_file_holds_the_key(cluster, bucket):
     ran = bound3d(*label_arguments(bucket))
-    stored = [files.read_bytes(own.path) for own in files.list_files(f"{bucket}/out").values()]
+    stored = [files.read_bytes(entry.path) for entry in files.list_files(f"{bucket}/out").values()]
     assert (ran.status, len(stored) > 12) == (0, True)
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         assert os.environ[name].encode() not in b"".join(stored) + (ran.out + ran.err).encode()

@@ -84,9 +84,9 @@ def test_an_older_run_leaves_no_labels_among_a_newer_ones(root, monkeypatch, bef
         labels = [files.read_bytes(entry.path) for entry in old.listing("labels").values()]
         assert labels in ([b"new"], []), at
         if old.fence.conditional or not files.is_remote(out):
-            assert {own.fingerprint for own in LabelStore(out).records(["room"]).values()} <= {
-                "new"
-            }
+            assert {
+                record.fingerprint for record in LabelStore(out).records(["room"]).values()
+            } <= {"new"}
         with pytest.raises(RunStoppedError, match="a newer run has taken it over"):
             old.write_json("summary.json", {})
         label(out, "new")

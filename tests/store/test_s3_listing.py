@@ -37,7 +37,7 @@ class Pages:
 @given(st.sets(st.text("ab0/.- é😀", min_size=1, max_size=6), max_size=60), st.integers(1, 5))
 def test_every_key_is_listed_once(keys, size):
     pages = Pages({f"k/{key}" for key in keys} | {"j", "k", "k0"}, size)
-    listed = [own["Key"] for own in list_objects(pages, "k/", in_parts=True)]
+    listed = [entry["Key"] for entry in list_objects(pages, "k/", in_parts=True)]
     assert sorted(listed) == sorted(f"k/{key}" for key in keys)
     assert pages.requests <= 2 * (len(keys) // size) + 1
 

@@ -1,4 +1,4 @@
-"""Crops, the learner, tiles and a guided round, on arrays."""
+"""Crops, the trainer, tiles and a guided round, on arrays."""
 
 from dataclasses import replace
 
@@ -128,10 +128,10 @@ def test_tiles_are_bounded_and_own_each_point_once(seed, size, overlap):
     coord = np.random.default_rng(seed).uniform(0, [size, size, 0.1], (900, 3))
     tiles = list(cut_tiles(coord, 200, overlap))
     assert max(len(tile.rows) for tile in tiles) <= 200
-    assert sorted(np.concatenate([rows[own] for rows, own in tiles])) == list(range(900))
+    assert sorted(np.concatenate([rows[is_inner] for rows, is_inner in tiles])) == list(range(900))
     assert len(tiles) <= 32
-    for rows, own in tiles:
-        near = np.flatnonzero(distances(coord, coord[rows[own]]).min(1) <= overlap)
+    for rows, is_inner in tiles:
+        near = np.flatnonzero(distances(coord, coord[rows[is_inner]]).min(1) <= overlap)
         assert set(near) <= set(rows) or len(rows) == 200
 
 

@@ -53,22 +53,22 @@ def _read(_: Scan, folder: Folder) -> Recording:
     usable = np.flatnonzero(pose_of >= 0)
 
     def frame(index: int) -> Frame:
-        own = usable[index]
+        shot = usable[index]
         for kind, _, nearest in others:
-            if nearest[own] < 0:
-                raise InputError(f"{colour[names[own]]}: its {kind} file is missing")
-        depth_file, lens_file = (files[nearest[own]] for _, files, nearest in others)
+            if nearest[shot] < 0:
+                raise InputError(f"{colour[names[shot]]}: its {kind} file is missing")
+        depth_file, lens_file = (files[nearest[shot]] for _, files, nearest in others)
         with parsing(lens_file):
             width, height, *camera = read_matrix(lens_file, (1, 6))[0]
             lens = Lens(pinhole(*camera), (int(width), int(height)))
         import cv2
 
-        values, to_camera = poses[pose_of[own]], np.eye(4)
+        values, to_camera = poses[pose_of[shot]], np.eye(4)
         to_camera[:3, :3], to_camera[:3, 3] = cv2.Rodrigues(values[1:4])[0], values[4:]
-        return Frame(names[own], colour[names[own]], depth_file, inverse(to_camera), lens)
+        return Frame(names[shot], colour[names[shot]], depth_file, inverse(to_camera), lens)
 
-    lost = [names[own] for own in np.flatnonzero(pose_of < 0)]
-    return Recording([names[own] for own in usable], frame, lost)
+    lost = [names[shot] for shot in np.flatnonzero(pose_of < 0)]
+    return Recording([names[shot] for shot in usable], frame, lost)
 
 
 def _time(name: str) -> float:

@@ -73,8 +73,8 @@ class Folder:
 
     def find(self, name: str) -> str | None:
         name = posixpath.normpath(name.replace("\\", "/"))
-        own = self._spelling.get(name) or self._spelling.get(name.lower())
-        return own and f"{self.path}/{own}"
+        spelt = self._spelling.get(name) or self._spelling.get(name.lower())
+        return spelt and f"{self.path}/{spelt}"
 
     def file(self, *names: str) -> str:
         """The path of the first of them that is there."""

@@ -63,7 +63,11 @@ def _read(_: Scan, folder: Folder) -> Recording:
             raise ValueError("depth_scale must be above 0")
         listed = content["frames"] if isinstance(content["frames"], list) else [content["frames"]]
         lenses = {key: _lens(content.get(key), folder) for key in _LENSES}
-        entries = [own for e in listed for own in _expanded(_mapping(e, *_PATHS, *_LENSES), folder)]
+        entries = [
+            expanded
+            for e in listed
+            for expanded in _expanded(_mapping(e, *_PATHS, *_LENSES), folder)
+        ]
         names = frame_names([entry["colour"] for entry in entries])
 
     def frame(index: int) -> Frame | None:
@@ -100,7 +104,10 @@ def _expanded(entry: dict[str, Any], folder: Folder) -> list[dict[str, Any]]:
     if not (matches := folder.matching(f"{re.escape(before)}([^/]+){re.escape(after)}")):
         raise InputError(f"{folder.path}/{entry['colour']}: no file matches")
     return [
-        {key: own.replace("*", text) if isinstance(own, str) else own for key, own in entry.items()}
+        {
+            key: value.replace("*", text) if isinstance(value, str) else value
+            for key, value in entry.items()
+        }
         for text in matches
     ]
 
@@ -121,12 +128,14 @@ def _pose(given: Any, folder: Folder) -> Floats | None:
 def _lens(given: Any, folder: Folder) -> Lens | None:
     if given is None or isinstance(given, str):
         return read_lens(folder.file(given)) if given else None
-    own = _mapping(given, "fx", "fy", "cx", "cy", "width", "height", "distortion")
-    distortion = _numbers(own.get("distortion", []))
+    camera = _mapping(given, "fx", "fy", "cx", "cy", "width", "height", "distortion")
+    distortion = _numbers(camera.get("distortion", []))
     if len(distortion) not in (0, 4, 5) or not np.isfinite(distortion).all():
         raise ValueError("distortion is OpenCV's k1, k2, p1, p2 and perhaps k3")
-    size = (int(own["width"]), int(own["height"])) if "width" in own else None
-    return Lens(pinhole(*(own[key] for key in ("fx", "fy", "cx", "cy"))), size, tuple(distortion))
+    size = (int(camera["width"]), int(camera["height"])) if "width" in camera else None
+    return Lens(
+        pinhole(*(camera[key] for key in ("fx", "fy", "cx", "cy"))), size, tuple(distortion)
+    )
 
 
 LAYOUT = Layout("Manifest", f"{FILES[0]}, which describes any other rig", _read, False)

@@ -43,7 +43,9 @@ def _read(scan: Scan, folder: Folder) -> Recording:
     content = read_json(path := folder.file(FILE))
     with parsing(path):
         entries = [content | entry for entry in content["frames"]]
-        entries = [own for own in entries if "depth_file_path" in own or "depth_path" in own]
+        entries = [
+            entry for entry in entries if "depth_file_path" in entry or "depth_path" in entry
+        ]
         if not entries and not scan.clouds:
             raise ValueError("no frame has a depth_file_path, and no cloud lies beside it")
         names = frame_names([entry["file_path"] for entry in entries])

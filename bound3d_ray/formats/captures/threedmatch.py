@@ -26,7 +26,7 @@ _SEVEN_SCENES = Lens(Pinhole(585.0, 585.0, 320.0, 240.0), (640, 480))  # it has 
 
 def find(listing: Listing) -> Iterator[Scan]:
     folders = listing.folders(r"frame-\d+\.pose\.txt")
-    scenes = {own if own == listing.root else re.sub(r"/seq-\d+$", "", own) for own in folders}
+    scenes = {path if path == listing.root else re.sub(r"/seq-\d+$", "", path) for path in folders}
     for folder in sorted(scenes):
         intrinsics = listing.shared(folder, "camera-intrinsics.txt")
         yield listing.take_capture(LAYOUT.name, folder, _FILES, [intrinsics])

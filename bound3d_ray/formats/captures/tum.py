@@ -53,19 +53,19 @@ def _read(_: Scan, folder: Folder) -> Recording:
     lens = _LENSES[sensor[1] if sensor else None]
 
     def frame(index: int) -> Frame | None:
-        own = usable[index]
-        values, pose = poses[pose_of[own]], np.eye(4)
+        shot = usable[index]
+        values, pose = poses[pose_of[shot]], np.eye(4)
         if not np.isfinite(values).all() or not values[4:].any():
             return None
-        with parsing(f"{trajectory}, line {lines[pose_of[own]][0]}"):
+        with parsing(f"{trajectory}, line {lines[pose_of[shot]][0]}"):
             if abs(np.linalg.norm(values[4:].clip(-2, 2)) - 1) > 0.02:
                 raise ValueError("its last four numbers are no unit quaternion")
         pose[:3, :3], pose[:3, 3] = Rotation.from_quat(values[4:]).as_matrix(), values[1:4]
-        images = folder.file(colour[own]), folder.file(depth[depth_of[own]])
-        return Frame(stem_of(colour[own]), *images, pose, lens, depth_scale=_DEPTH_SCALE)
+        images = folder.file(colour[shot]), folder.file(depth[depth_of[shot]])
+        return Frame(stem_of(colour[shot]), *images, pose, lens, depth_scale=_DEPTH_SCALE)
 
-    lost = [stem_of(colour[own]) for own in np.flatnonzero(pose_of < 0)]
-    return Recording([stem_of(colour[own]) for own in usable], frame, lost)
+    lost = [stem_of(colour[shot]) for shot in np.flatnonzero(pose_of < 0)]
+    return Recording([stem_of(colour[shot]) for shot in usable], frame, lost)
 
 
 def _read_stream(path: str) -> tuple[list[float], list[str]]:

@@ -35,7 +35,9 @@ def find(listing: Listing) -> Iterator[Scan]:
         listing.take([listing.file(_whole_room(folder))])
         paths = {file.path for file in files}
         # A download may leave `wall_3 (1).txt` beside `wall_3.txt`.
-        copies = {p for p in paths if (own := re.sub(r" ?\(\d+\)", "", p)) != p and own in paths}
+        copies = {
+            p for p in paths if (original := re.sub(r" ?\(\d+\)", "", p)) != p and original in paths
+        }
         files = [file for file in files if file.path not in copies]
         yield Scan(listing.name(folder), folder, files, data_set="S3DIS", labels=tuple(files))
     for file in listing.left(".txt"):

@@ -32,9 +32,9 @@ _GROUPS, _TABLE = ".aggregation.json", "scannetv2-labels.combined.tsv"
 def find(listing: Listing) -> Iterator[Scan]:
     for folder in listing.folders(r"[^/\n]+_vh_clean_2\.ply"):
         meshes = listing.below(folder, r"[^/]+_vh_clean_2\.ply")
-        own = f"{folder}/{posixpath.basename(folder)}{SCANNET_MESH}"
-        if [mesh.path for mesh in meshes] == [own]:
-            yield Scan(listing.name(folder), own, listing.take_cloud(folder))
+        usual_path = f"{folder}/{posixpath.basename(folder)}{SCANNET_MESH}"
+        if [mesh.path for mesh in meshes] == [usual_path]:
+            yield Scan(listing.name(folder), usual_path, listing.take_cloud(folder))
         else:  # many scenes in one folder
             listing.take(listing.file(m.path.removesuffix(SCANNET_MESH) + _LABELS) for m in meshes)
 
@@ -73,9 +73,9 @@ def _read_objects(segments: str, groups: str) -> tuple[Ints, list[str]]:
     owner = np.full(len(ids), UNLABELLED)
     with parsing(groups):
         objects = read_json(groups)["segGroups"]
-        for number, own in enumerate(objects):
-            owner[np.isin(ids, np.array(own["segments"], int))] = number
-        return owner[of_vertex.ravel()], [str(own["label"]) for own in objects]
+        for number, instance in enumerate(objects):
+            owner[np.isin(ids, np.array(instance["segments"], int))] = number
+        return owner[of_vertex.ravel()], [str(instance["label"]) for instance in objects]
 
 
 def _read_table(path: str) -> dict[str, int]:

@@ -31,9 +31,9 @@ def check_labelling(report: Report, cloud: Cloud, truth: Truth) -> None:
     boundaries = find_boundaries(graph, (), settings)
 
     def whole(backend: Backend) -> Labels:
-        own = connect(nodes, settings.cloud, backend.nearest_neighbours)
-        found = find_boundaries(own, (), settings, backend)
-        return propagate(own, found, *clicks, settings, another_round, backend)
+        connected = connect(nodes, settings.cloud, backend.nearest_neighbours)
+        found = find_boundaries(connected, (), settings, backend)
+        return propagate(connected, found, *clicks, settings, another_round, backend)
 
     def geometry(make: Callable[[], Backend]) -> Callable[[], object]:
         backend, band = make(), settings.boundaries.band
@@ -61,5 +61,7 @@ def check_labelling(report: Report, cloud: Cloud, truth: Truth) -> None:
     ):
         core = report.milliseconds(partial(stage, lambda: CPU))
         for kind, make in backends.items():
-            own = report.milliseconds(partial(stage, make))
-            report.figure(f"{name} with {kind}", f"{own:.1f} ms, {core / own:.1f} times one core")
+            elapsed = report.milliseconds(partial(stage, make))
+            report.figure(
+                f"{name} with {kind}", f"{elapsed:.1f} ms, {core / elapsed:.1f} times one core"
+            )

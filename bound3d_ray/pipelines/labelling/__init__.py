@@ -1,1 +1,1 @@
-"""The steps of `label`."""
+"""The steps of `label`: its plan, the class model's sample, and each scene's work."""

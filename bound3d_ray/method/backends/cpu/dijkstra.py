@@ -1,4 +1,4 @@
-"""Classes race from patch to patch, paying for each border that they cross."""
+"""Dijkstra's search from every class at once, over patches whose borders have a cost."""
 
 import heapq
 from typing import NamedTuple

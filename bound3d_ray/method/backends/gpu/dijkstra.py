@@ -1,4 +1,4 @@
-"""The race of propagation/race.py, as sweeps that relax every link at once."""
+"""The search of cpu/dijkstra.py, as sweeps that relax every link at once."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -33,23 +33,23 @@ def sweep(routes: Routes, cost: Tensor) -> None:
 def dijkstra(
     routes: Routes, sources: Any, claims: Any, sweep: Callable[[Routes, Tensor], None] = sweep
 ) -> None:
-    """A class that holds a slot holds one all along its path, so settled slots end the race."""
+    """A class that holds a slot holds one all along its path, so settled slots end the search."""
     if not len(sources.place):
         return
     patches, at_once = len(claims.label), 4 * BATCH_ENTRIES // (len(routes.edge_cost) + 1) + 1
     classes, number = sources.label.unique(return_inverse=True)
     for first in range(0, len(classes), at_once):
-        racing, column = classes[first : first + at_once], number - first
-        keys, own = pack(*claims), claims.label[:, :, None] == racing
-        cost = torch.where(own, claims.cost[:, :, None], UNREACHED).amin(1)
-        entry = sources.cost.masked_fill((column < 0) | (column >= len(racing)), UNREACHED)
-        cell = sources.place.long() * len(racing) + column.clamp(0, len(racing) - 1)
-        cost.view(patches * len(racing)).scatter_reduce_(0, cell, entry, "amin")
-        resting = keys.masked_fill(own.any(2), EMPTY)
+        batch, column = classes[first : first + at_once], number - first
+        keys, is_held = pack(*claims), claims.label[:, :, None] == batch
+        cost = torch.where(is_held, claims.cost[:, :, None], UNREACHED).amin(1)
+        entry = sources.cost.masked_fill((column < 0) | (column >= len(batch)), UNREACHED)
+        cell = sources.place.long() * len(batch) + column.clamp(0, len(batch) - 1)
+        cost.view(patches * len(batch)).scatter_reduce_(0, cell, entry, "amin")
+        resting = keys.masked_fill(is_held.any(2), EMPTY)
         while True:
             for _ in range(_SWEEPS_PER_CHECK):
                 sweep(routes, cost)
-            before, keys = keys, _least(torch.cat([resting, pack(racing, cost)], 1))
+            before, keys = keys, _least(torch.cat([resting, pack(batch, cost)], 1))
             if torch.equal(before, keys):
                 break
         unpack_into(claims, keys)

@@ -23,8 +23,8 @@ class Ground(NamedTuple):
     @classmethod
     def of(cls, terrain: Any) -> "Ground":
         coord, neighbours, spacing, on_boundary, blocked = terrain
-        own = torch.arange(len(coord), dtype=neighbours.dtype, device=coord.device)
-        around = torch.cat([own[:, None], neighbours], 1)
+        itself = torch.arange(len(coord), dtype=neighbours.dtype, device=coord.device)
+        around = torch.cat([itself[:, None], neighbours], 1)
         bits = torch.arange(8, dtype=torch.uint8, device=coord.device)
         closed = on_boundary[around]
         closed[:, 1:] |= (blocked[:, :, None] >> bits & 1).flatten(1)[:, : neighbours.shape[1]] > 0

@@ -17,12 +17,12 @@ def nearest_neighbours(coord: Tensor, count: int, first_radius: float, limit: fl
     pending = torch.arange(len(coord), device=coord.device)
     for radius in widening_radii(first_radius, limit):
         for rows, others, squared in Around(Grid(coord, radius), coord[pending]).batches(count):
-            own = pending[rows, None]
+            query = pending[rows, None]
             # A positive float's bits sort as it does, and the index breaks ties.
             keys = squared.view(torch.int32).long() << 32 | others
-            keys.masked_fill_((squared > radius**2) | (others == own), _NONE)
+            keys.masked_fill_((squared > radius**2) | (others == query), _NONE)
             least = keys.topk(count, largest=False).values
-            table[own[:, 0]] = torch.where(least == _NONE, own, least & 0xFFFFFFFF).int()
+            table[query[:, 0]] = torch.where(least == _NONE, query, least & 0xFFFFFFFF).int()
         pending = pending[table[pending, -1] == pending]
         if not len(pending):
             break

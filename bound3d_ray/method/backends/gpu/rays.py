@@ -1,4 +1,4 @@
-"""The rays of propagation/rays.py, batched over seeds and rays."""
+"""The rays of cpu/rays.py, batched over seeds and rays."""
 
 from collections.abc import Callable
 from typing import Any
@@ -54,13 +54,13 @@ class RayCaster:
 
     def _pool(self, nodes: Tensor) -> Tensor:
         """The first draws (S, pool) that lie within reach, and -1 after them."""
-        rules, own = self._settings, self._ground.coord[nodes]
-        around = Around(self._grid, own)
+        rules, origin = self._settings, self._ground.coord[nodes]
+        around = Around(self._grid, origin)
         draw = torch.arange(DRAWS_PER_PLACE * rules.pool, device=nodes.device)
         stream = scramble(nodes.long() | self._seed << 31) << 31
         number = scramble(stream[:, None] + draw) * around.count[:, None] >> 31
         end = self._ends[around.nth(slice(None), number)]
-        path = self._ground.coord[end] - own[:, None]
+        path = self._ground.coord[end] - origin[:, None]
         fits = (dot(path, path).double() <= rules.reach**2) & (end != nodes[:, None])
         fits &= around.count[:, None] > 0
         place = torch.where(fits, fits.cumsum(1) - 1, rules.pool).clamp_(max=rules.pool)

@@ -1,4 +1,4 @@
-"""The spacing of new seeds, as in propagation/regions.py."""
+"""The spacing of new seeds, as in cpu/seeds.py."""
 
 from typing import Any
 
@@ -19,9 +19,9 @@ def spaced_apart(coord: Any, confidence: Any, nodes: Any, earlier: Any, spacing:
     candidates = candidates[confidence[candidates].argsort(descending=True, stable=True)]
     places, pairs = coord[torch.cat([earlier, candidates])], []
     for rows, others, squared in Around(Grid(places, spacing), coord[candidates]).batches():
-        own = rows + len(earlier)
-        row, column = ((squared.double() < spacing**2) & (others < own[:, None])).nonzero().T
-        pairs.append(torch.stack([own[row], others[row, column]]))
+        position = rows + len(earlier)
+        row, column = ((squared.double() < spacing**2) & (others < position[:, None])).nonzero().T
+        pairs.append(torch.stack([position[row], others[row, column]]))
     later, sooner = torch.cat(pairs, 1)
     # The greedy choice is the one fixed point of "kept unless a kept one comes before it".
     keep = torch.ones_like(places[:, 0])
