@@ -40,7 +40,6 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.tuning labels
 	$(BIN)/python -m benchmarks.tuning ranking
 	$(BIN)/python -m benchmarks.axes
-	$(BIN)/python -m benchmarks.purity
 	$(BIN)/python -m benchmarks.advice
 	$(BIN)/python -m benchmarks.viewer
 
