@@ -1,1 +1,1 @@
-"""Reproduces the figures in docs/benchmarks.md. BOUND3D_DATA names the folder of real scans."""
+"""Reproduces the figures in docs/. BOUND3D_DATA names the folder of real scans."""
