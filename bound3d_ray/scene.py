@@ -11,6 +11,7 @@ from bound3d_ray.arrays import Bytes, Floats, Ints
 from bound3d_ray.errors import InputError
 
 UNLABELLED = -1
+NONE = "none"  # the label of a click on an unwanted object, unless a class list names it
 
 
 class Cloud(NamedTuple):
@@ -116,6 +117,7 @@ class Origin(IntEnum):
     FILL = 3
     NETWORK = 4
     COLLECTION = 5  # the class model, in a scene without clicks
+    UNWANTED = 6  # no label, since it belongs to what was clicked as NONE
 
 
 class Labels(NamedTuple):
@@ -127,6 +129,11 @@ class Labels(NamedTuple):
     round: Ints  # since which the point has had its label; 0 for clicks and unlabelled points
     boundary_distance: Floats  # metres, infinite in the core
     arrival_rates: list[float]
+
+    def clicks(self) -> tuple[Ints, Ints]:
+        """The clicked points that have a label, and those labels."""
+        points = np.flatnonzero((self.origin == Origin.CLICK) & (self.label != UNLABELLED))
+        return points, self.label[points]
 
 
 def class_key(name: str) -> str:

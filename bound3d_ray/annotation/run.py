@@ -14,7 +14,7 @@ from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.formats.truth import classes_of
-from bound3d_ray.scene import class_key
+from bound3d_ray.scene import NONE, class_key
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import StoredClassModel
 from bound3d_ray.store.files import absolute
@@ -44,6 +44,8 @@ def open_session(request: AnnotateRequest, config: Config, observer: Observer = 
         reported, usual = plan.facts, plan.run.classes
         stored = StoredClassModel.read(plan.run.store)
     classes = listed or usual + sorted(book.clicked_classes() - set(map(class_key, usual)))
+    if listed and NONE not in map(class_key, listed):
+        classes = [*listed, NONE]
     return Session(
         scans, book, classes, part_of(config, Settings), reported, stored.model if stored else None
     )

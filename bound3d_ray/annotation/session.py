@@ -16,6 +16,7 @@ from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.review.click_checks import click_traits, likelier_classes
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import Suggestions, suggest_clicks
+from bound3d_ray.method.unwanted import without_unwanted
 from bound3d_ray.report.facts import SceneFacts
 from bound3d_ray.report.tables import ranked_suggestions, traits_of
 from bound3d_ray.scene import class_key
@@ -102,7 +103,7 @@ class Session:
         everyone = [name for _, scene_classes in self._clicked.values() for name in scene_classes]
         flagged = likelier_classes(traits, everyone, first := len(everyone) - len(points))
         return Advice(
-            scene_purity(live.labels) if len(points) else None,
+            scene_purity(without_unwanted(live.labels, names)[0]) if len(points) else None,
             suggest_clicks(live.graph, live.boundaries, live.labels, _SUGGESTIONS),
             {int(points[at - first]): likelier for at, likelier in flagged.items()},
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.clicks.placement import PlacedClicks, place_clicks
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
@@ -16,7 +16,8 @@ from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.prepared import prepare_cloud
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import suggest_clicks
-from bound3d_ray.scene import UNLABELLED, Labels, View, as_bytes, checked_cloud
+from bound3d_ray.method.unwanted import without_unwanted
+from bound3d_ray.scene import NONE, UNLABELLED, Labels, View, as_bytes, checked_cloud
 from bound3d_ray.settings import Settings
 
 _DEFAULTS = Settings()
@@ -30,6 +31,7 @@ class LabelledCloud:
     arrival_rates: list[float]  # one for each round
     left_out: dict[int, str]  # why a click was not used, by its place among the clicks
     estimated_purity: float | None  # the expected share of right labels; None for dense clicks
+    unwanted: Bools  # (N,) the points that have no label since they belong to `none`
 
 
 class PreparedCloud:
@@ -68,22 +70,14 @@ class PreparedCloud:
         if class_list is not None:
             classes = _as_listed(classes, class_list)
         labels, placed, left_out = self._spread(clicks, classes)
-        purity, label = scene_purity(labels), labels.label
-        if class_list is not None:
-            names = [*map(str, class_list)]
-            label = np.array([*map(names.index, placed.classes), UNLABELLED], np.int32)[label]
-        listed = list(placed.classes if class_list is None else class_list)
-        return LabelledCloud(
-            listed, label, labels.confidence, labels.arrival_rates, left_out, purity
-        )
+        return _labelled(labels, placed.classes, class_list, left_out)
 
     def label_without_clicks(self) -> LabelledCloud:
         """The class model's labels, where it is sure."""
         if not self._model:
             raise InputError("a cloud without clicks needs a `model`; see `load_class_model`")
         labels = self._prepared.label_unclicked(self._model, self._scene, self._settings)
-        classes = list(self._model.classes)
-        return LabelledCloud(classes, labels.label, labels.confidence, [], {}, scene_purity(labels))
+        return _labelled(labels, self._model.classes, None, {})
 
     def suggest(self, clicks: ArrayLike, classes: Sequence[str | int], count: int = 10) -> Ints:
         """The rows where one more click would help most, best first."""
@@ -111,12 +105,28 @@ class PreparedCloud:
         return labels, placed, left_out
 
 
+def _labelled(
+    labels: Labels,
+    names: list[str],
+    class_list: Sequence[str | int] | None,
+    left_out: dict[int, str],
+) -> LabelledCloud:
+    classes = [name for name in names if name != NONE] if class_list is None else list(class_list)
+    index = {str(name): number for number, name in enumerate(classes)}
+    labels, is_unwanted = without_unwanted(labels, [] if NONE in index else names)
+    label = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)
+    rates, purity = labels.arrival_rates, scene_purity(labels)
+    return LabelledCloud(
+        classes, label[labels.label], labels.confidence, rates, left_out, purity, is_unwanted
+    )
+
+
 def _as_listed(classes: Sequence[str | int], class_list: Sequence[str | int]) -> list[str]:
     """Beside a list of names, a number is an index into it."""
     names = [*map(str, class_list)]
     if len(set(names)) < len(names):
         raise InputError("class_list holds a class twice")
-    known = {name: name for name in names}
+    known = {name: name for name in (*names, NONE)}
     if all(isinstance(name, str) for name in class_list):
         known = {str(index): name for index, name in enumerate(names)} | known
     if unknown := [name for name in map(str, classes) if name not in known]:

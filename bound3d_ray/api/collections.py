@@ -111,14 +111,16 @@ def evaluate(
     config: Location | None = None,
     settings: Overrides = (),
     observer: Observer = SILENT,
+    only: Sequence[str] = (),
 ) -> Evaluation:
-    """Scores labels against `truth`, or else against the scans' own labels."""
+    """Scores labels against `truth`, or else the scans' own. `only` names the classes to score."""
     from bound3d_ray.pipelines.evaluate import evaluate
     from bound3d_ray.scans.remembered import last_reading
 
     out = fspath(results)
     chosen = _choices(config, settings).over({"scans": asdict(last_reading(out))})
-    return evaluate(out, _path(truth), _names(classes), _names(scenes), chosen, observer)
+    only = [only] if isinstance(only, str) else only
+    return evaluate(out, _path(truth), _names(classes), _names(scenes), chosen, observer, only)
 
 
 def export(

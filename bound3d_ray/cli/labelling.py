@@ -65,6 +65,9 @@ def evaluate(
     truth: Truth = None,
     classes: Classes = None,
     scenes: Scenes = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="A class to score; repeat it for more. By default all.")
+    ] = None,
     as_json: AsJson = False,
     config: ConfigFile = None,
     overrides: Overrides = None,
@@ -80,6 +83,7 @@ def evaluate(
         scenes=scenes,
         config=config,
         settings=overrides or (),
+        only=only or (),
         observer=terminal.Terminal(),
     )
     if as_json:

@@ -70,7 +70,8 @@ def printed(summary: Summary) -> Summary:
     )
     if summary.points:
         table = _table("Class", "Labelled points", "% of all points")
-        for name, points in [*summary.points_by_class.items(), ("(all)", labelled)]:
+        unwanted = [("(unwanted)", summary.unwanted_points)] * bool(summary.unwanted_points)
+        for name, points in [*summary.points_by_class.items(), ("(all)", labelled), *unwanted]:
             table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
         screen.print(table)
         if estimate := summary.estimated_purity:

@@ -19,7 +19,7 @@ from bound3d_ray.formats.click_table import (
     parse_rows,
     read_rows,
 )
-from bound3d_ray.scene import class_key
+from bound3d_ray.scene import NONE, class_key
 from bound3d_ray.store.files import Entry, read_text
 
 
@@ -168,7 +168,7 @@ def _spelt(path: str, row: Row, spelling: dict[str, str]) -> Click:
     key = class_key(click.label)
     if row.is_pick and spelling and key not in spelling:  # as in `chair 2`
         key = re.sub(r"[ _#-]*\d+$", "", key) or key
-    if key and spelling and key not in spelling:
+    if key and spelling and key not in spelling and key != NONE:
         close = difflib.get_close_matches(key, list(spelling.values()), 1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
         raise InputError(f"{path}, line {row.line}: {click.label!r} is not in --classes{hint}")

@@ -1,6 +1,7 @@
 """Coverage, purity and mIoU, from confusion matrices that add up over scenes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,43 +57,55 @@ def near_another_class(coord: Floats, truth: Ints) -> Bools:
     return near
 
 
-def score(counts: Ints, classes: list[str], scenes: int) -> Scores:
-    everywhere, boundary = counts[:, 1:]
-    right, given = everywhere[:, 1:].diagonal(), everywhere[:, 1:].sum(0)
+def score(counts: Ints, classes: list[str], scenes: int, wanted: Bools | None = None) -> Scores:
+    """A label of a class that is not `wanted` counts as none. A wanted one is wrong on the rest."""
+    wanted = np.ones(len(classes), np.bool_) if wanted is None else wanted
+    everywhere, boundary = (_Tally.of(known, wanted) for known in counts[:, 1:])
     by_class = {
         classes[c]: ClassScore(
-            points=int(everywhere[c].sum()),
-            coverage=_percent(everywhere[c, 1:].sum(), everywhere[c].sum()),
-            purity=_percent(right[c], given[c]) if given[c] else None,
+            points=int(everywhere.true[c]),
+            coverage=_percent(everywhere.covered[c], everywhere.true[c]),
+            purity=_percent(everywhere.right[c], given) if (given := everywhere.given[c]) else None,
             iou=_percent(iou, 1),
         )
-        for c, iou in _ious(everywhere).items()
+        for c, iou in everywhere.ious().items()
     }
     return Scores(
         scenes,
-        *_coverage_and_purity(everywhere),
-        *_coverage_and_purity(boundary),
-        miou=_mean_iou(everywhere),
-        boundary_miou=_mean_iou(boundary),
-        spill=_percent(counts[0, 0, 1:].sum(), counts[0, 0].sum()),
+        *everywhere.coverage_and_purity(),
+        *boundary.coverage_and_purity(),
+        miou=everywhere.mean_iou(),
+        boundary_miou=boundary.mean_iou(),
+        spill=_percent(counts[0, 0, 1:][wanted].sum(), counts[0, 0].sum()),
         classes=by_class,
     )
 
 
-def _coverage_and_purity(known: Ints) -> tuple[float, float]:
-    judged = known[:, 1:]
-    return _percent(judged.sum(), known.sum()), _percent(judged.trace(), judged.sum())
+class _Tally(NamedTuple):
+    """Annotated points, by class."""
 
+    true: Ints
+    covered: Ints  # of the true ones, those that have a label
+    given: Ints
+    right: Ints
 
-def _ious(known: Ints) -> dict[int, float]:
-    """For the classes that occur in the truth. A point without a label is a miss."""
-    right, true, given = known[:, 1:].diagonal(), known.sum(1), known[:, 1:].sum(0)
-    return {int(c): right[c] / (true[c] + given[c] - right[c]) for c in np.flatnonzero(true)}
+    @classmethod
+    def of(cls, known: Ints, wanted: Bools) -> "_Tally":
+        judged = known[:, 1:] * wanted
+        return cls(known.sum(1) * wanted, judged.sum(1) * wanted, judged.sum(0), judged.diagonal())
 
+    def coverage_and_purity(self) -> tuple[float, float]:
+        true, covered, given, right = (counts.sum() for counts in self)
+        return _percent(covered, true), _percent(right, given)
 
-def _mean_iou(known: Ints) -> float:
-    ious = _ious(known)
-    return _percent(sum(ious.values()), len(ious))
+    def ious(self) -> dict[int, float]:
+        """For the classes that occur in the truth. A point without a label is a miss."""
+        union = self.true + self.given - self.right
+        return {int(c): self.right[c] / union[c] for c in np.flatnonzero(self.true)}
+
+    def mean_iou(self) -> float:
+        ious = self.ious()
+        return _percent(sum(ious.values()), len(ious))
 
 
 def _percent(part: float, whole: float) -> float:

@@ -1,13 +1,13 @@
 """`evaluate`: scores the label files of a store against ground truth."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bound3d_ray.arrays import Ints
+from bound3d_ray.arrays import Bools, Ints
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import points_memory, points_seconds
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
@@ -24,7 +24,7 @@ from bound3d_ray.method.metrics import confusions, score
 from bound3d_ray.pipelines.summary import Evaluation, Summary
 from bound3d_ray.scans.remembered import last_reading
 from bound3d_ray.scans.same_scan import check_rows
-from bound3d_ray.scene import Axes
+from bound3d_ray.scene import Axes, class_key
 from bound3d_ray.settings import ScanSettings
 from bound3d_ray.store.files import absolute, concurrently
 from bound3d_ray.store.label_store import LabelStore
@@ -52,6 +52,7 @@ def evaluate(
     scenes: Listed | None,
     config: Config,
     observer: Observer = SILENT,
+    only: Sequence[str] = (),
 ) -> Evaluation:
     """`truth` is a path, what was found there, or None for the scans' own labels."""
     store, reading = LabelStore(out), config.scans
@@ -74,6 +75,7 @@ def evaluate(
     failures = {name: got.cause for name, got in found.items() if isinstance(got, Failure)}
     sources = {name: got for name, got in found.items() if not isinstance(got, Failure)}
     classes = truth_classes(classes_file, description, [*sources.values(), *given.values()])
+    wanted = _wanted(classes, only)
     points = {name: records[name].points if name in records else 0 for name in sources}
     calls = (
         SceneCall(name, points_memory(points[name]), (name, records.get(name), source))
@@ -89,7 +91,7 @@ def evaluate(
                 failures[name] = counted.cause
             else:
                 total += counted
-    scores = score(total, classes, len(chosen) - len(failures))
+    scores = score(total, classes, len(chosen) - len(failures), wanted)
     unlabelled = [] if scenes else sorted(given.keys() - labels.keys())
     return Evaluation(scores, dict(sorted(failures.items())), unlabelled)
 
@@ -107,6 +109,13 @@ def with_scores(
     config = replace(config, scans=last_reading(summary.out))
     evaluation = evaluate(summary.out, truth, classes_file, scored, config, observer)
     return replace(summary, evaluation=evaluation)
+
+
+def _wanted(classes: list[str], only: Sequence[str]) -> Bools | None:
+    keys = [class_key(name) for name in classes]
+    if unknown := [name for name in only if class_key(name) not in keys]:
+        raise UsageError(f"--only {unknown[0]}: the truth's classes are {', '.join(classes)}")
+    return np.isin(keys, [class_key(name) for name in only]) if only else None
 
 
 def _count(

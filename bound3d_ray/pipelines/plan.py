@@ -107,6 +107,7 @@ def _summarise(
         notes=plan.notes + [f"{name}: {note}" for name, r in records.items() for note in r.notes],
         points=sum(record.points for record in records.values()),
         points_by_class=dict(by_class),
+        unwanted_points=sum(record.unwanted for record in records.values()),
         estimated_purity=_estimate(records.values()),
         class_model=plan.class_model,
         unclicked=_unclicked(unclicked) if unclicked else None,

@@ -1,6 +1,7 @@
 """Writes a scene's labels, picture and record, for `label`, `train` and `predict` alike."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.method.unwanted import unwanted, without_unwanted
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.render.picture import draw_labels
-from bound3d_ray.scene import UNLABELLED, Cloud, Labels
+from bound3d_ray.scene import NONE, UNLABELLED, Cloud, Labels
 from bound3d_ray.store.label_store import FORMAT_VERSION
 from bound3d_ray.store.records import SceneRecord
 
@@ -29,23 +31,28 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
     graph, boundaries, labels, classes = result
     watch = Stopwatch(record.seconds)
     with watch("write"):
-        counts = np.bincount(labels.label + 1, minlength=len(classes) + 1)[1:]
-        present = np.flatnonzero(counts)
-        classes = [classes[index] for index in present]
-        among_present = np.append(np.cumsum(counts > 0) - 1, UNLABELLED).astype(np.int32)
-        labels = labels._replace(label=among_present[labels.label])
-        table = encode_labels(cloud, labels, classes, FORMAT_VERSION)
+        labels, classes = _with_present_classes(labels, classes)
         picture = (
             draw_labels(graph, boundaries, labels, classes, run.classes) if run.pictures else None
         )
+        if NONE not in run.classes:
+            labels, classes = _with_present_classes(without_unwanted(labels, classes)[0], classes)
+        table = encode_labels(cloud, labels, classes, FORMAT_VERSION)
         record = run.store.write_labels(record, table, picture)
-        # A network's confidence is not calibrated.
-        is_calibrated = run.store.command == "label" or run.class_model
-        purity = scene_purity(labels) if is_calibrated else None
+    # Only the scorer's confidence is calibrated.
+    is_scored = (run.store.command == "label" and run.settings.fill.enabled) or run.class_model
+    counts = np.bincount(labels.label + 1, minlength=len(classes) + 1)[1:]
     record = replace(
         record,
-        estimated_purity=purity,
-        labelled=dict(zip(classes, counts[present].tolist(), strict=True)),
+        estimated_purity=scene_purity(labels) if is_scored else None,
+        labelled=dict(zip(classes, counts.tolist(), strict=True)),
+        unwanted=int(np.count_nonzero(unwanted(labels))),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
     )
     return run.store.write_record(record)
+
+
+def _with_present_classes(labels: Labels, classes: list[str]) -> tuple[Labels, list[str]]:
+    is_present = np.bincount(labels.label + 1, minlength=len(classes) + 1)[1:] > 0
+    among_present = np.append(np.cumsum(is_present) - 1, UNLABELLED).astype(np.int32)
+    return labels._replace(label=among_present[labels.label]), list(compress(classes, is_present))

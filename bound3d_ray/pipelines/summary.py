@@ -40,6 +40,7 @@ class Summary:
     notes: list[str]
     points: int
     points_by_class: dict[str, int]
+    unwanted_points: int  # that have no label since they belong to `none`
     estimated_purity: dict[str, float] | None  # purity, low and high in %, over so many scenes
     class_model: ClassModelSummary | None
     unclicked: UnclickedSummary | None

@@ -9,6 +9,7 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints
 
 GREY = (205, 205, 205)  # no label
+_UNWANTED = (95, 95, 95)
 _TINTS = 24
 
 
@@ -22,6 +23,12 @@ def class_colour(index: int) -> tuple[int, int, int]:
 def class_palette(indices: Iterable[int]) -> Bytes:
     """It ends with grey, which UNLABELLED indexes."""
     return np.array([*map(class_colour, indices), GREY], np.uint8)
+
+
+def palette_of(names: Iterable[str], classes: list[str]) -> Bytes:
+    """Each name in the colour of its place among the `classes`. NONE may have no place there."""
+    colours = (class_colour(classes.index(n)) if n in classes else _UNWANTED for n in names)
+    return np.array([*colours, GREY], np.uint8)
 
 
 def confidence_palette() -> Bytes:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
-from bound3d_ray.render.palette import class_palette
+from bound3d_ray.render.palette import palette_of
 from bound3d_ray.render.sight import YAWS, Sight
 from bound3d_ray.scene import Labels, Origin
 
@@ -28,7 +28,7 @@ def draw_labels(
     graph: Graph, boundaries: Boundaries, labels: Labels, classes: list[str], all_classes: list[str]
 ) -> bytes:
     """`all_classes` fixes the colours, so that they agree between a run's scenes."""
-    palette = np.ascontiguousarray(class_palette(map(all_classes.index, classes))[:, ::-1])
+    palette = np.ascontiguousarray(palette_of(classes, all_classes)[:, ::-1])
     colours, node_label = palette.tolist(), at_nodes(graph, labels.label)
     clicks = graph.node_of_point[labels.origin == Origin.CLICK]
     clicks = clicks if len(clicks) <= MOST_MARKED else clicks[:0]

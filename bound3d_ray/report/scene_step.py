@@ -11,7 +11,8 @@ from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.method.metrics import confusions
 from bound3d_ray.method.review.click_checks import click_traits
 from bound3d_ray.method.review.suggestions import suggest_clicks
-from bound3d_ray.render.palette import class_palette
+from bound3d_ray.method.unwanted import with_unwanted
+from bound3d_ray.render.palette import class_palette, palette_of
 from bound3d_ray.render.picture import MOST_MARKED
 from bound3d_ray.report.facts import FACTS, Mark, SceneFacts, folder_of
 from bound3d_ray.report.layers import Layers, draw_edges
@@ -48,10 +49,11 @@ class ReportJob:
 
 def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     scene = StoredScene(run.store, record := job.record, run.classes, run.settings)
-    cloud, labels, (graph, boundaries) = scene.cloud, scene.labels, scene.prepare()
+    cloud, (graph, boundaries) = scene.cloud, scene.prepare()
+    labels, classes = with_unwanted(scene.labels, run.classes)
     layers, notes, occurring, counted = Layers(graph, boundaries), list(record.notes), [], []
     colour = cloud.colour if cloud.has_colour() else None
-    pictures = dict(layers.of_labels(colour, labels, class_palette(range(len(run.classes)))))
+    pictures = dict(layers.of_labels(colour, labels, palette_of(classes, run.classes)))
     if job.truth:
         label = read_labels(scene.path, run.true_classes)[1]
         check_rows(record, cloud.coord, job.truth, run.reading)
@@ -70,12 +72,12 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     except InputError as error:
         notes.append(f"its views cannot be shown: {error}")
 
-    def marks(points: Ints, classes: Ints, values: list[list[float]]) -> list[Mark]:
-        names = np.array([*run.classes, ""], object)[classes]
+    def marks(points: Ints, label: Ints, values: list[list[float]]) -> list[Mark]:
+        names = np.array([*classes, ""], object)[label]
         positions = [[float(str(value)) for value in row] for row in cloud.coord[points]]
         return list(map(Mark, names, positions, layers.marks(points), values))
 
-    clicks = scene.clicks()[0]
+    clicks = labels.clicks()[0]
     if len(clicks) > MOST_MARKED:
         notes.append(f"with over {MOST_MARKED} clicks, none is marked or checked")
         clicks = clicks[:0]

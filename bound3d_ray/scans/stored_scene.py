@@ -1,13 +1,9 @@
 """A labelled scene, opened again from its store and not from its scan."""
 
-import numpy as np
-
-from bound3d_ray.arrays import Ints
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.label_table import read_whole
 from bound3d_ray.method.geometry.nodes import voxel_downsample
 from bound3d_ray.method.prepared import PreparedScene, prepare_scene
-from bound3d_ray.scene import Origin
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
@@ -20,10 +16,6 @@ class StoredScene:
         self.record, self._store, self._settings = record, store, settings
         self.path = store.path("labels", record.scene)
         self.cloud, self.labels = read_whole(self.path, classes)
-
-    def clicks(self) -> tuple[Ints, Ints]:
-        points = np.flatnonzero(self.labels.origin == Origin.CLICK)
-        return points, self.labels.label[points]
 
     def prepare(self, as_labelled: bool = False) -> PreparedScene:
         """Boundaries that the store lacks are found anew, without views, unless `as_labelled`."""

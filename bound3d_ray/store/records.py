@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from bound3d_ray.scene import Axes
+from bound3d_ray.scene import NONE, Axes
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +24,7 @@ class SceneRecord:
     labels_bytes: int = 0
     clicks: int = 0
     labelled: dict[str, int] = field(default_factory=dict)  # points by class
+    unwanted: int = 0  # points that have no label since they belong to `none`
     arrival_rates: list[float] = field(default_factory=list)
     keyframes: int = 0
     lost_frames: int = 0
@@ -42,6 +43,10 @@ class SceneRecord:
     # Only the index has these two.
     etag: str = field(default="", compare=False)  # of the record's own file
     stamp: str = field(default="", compare=False)  # like `fingerprint`, but from listings alone
+
+    def clicked(self) -> list[str]:
+        """The labels of its clicks, since a scene with clicks gets no others."""
+        return [*self.labelled, *[NONE] * bool(self.unwanted)] if self.clicks else []
 
     def axes(self) -> Axes:
         return Axes(self.unit, self.up)

@@ -13,6 +13,7 @@ from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.method.propagation.regions import arrival_rate
 from bound3d_ray.method.propagation.rounds import with_clicks
+from bound3d_ray.method.unwanted import unwanted
 from bound3d_ray.scans.stored_scene import StoredScene
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
 from bound3d_ray.training.guided_round import guided_round
@@ -41,18 +42,21 @@ def write_first_round(training: Training, name: str, key: str) -> FirstRound:
     scene, (graph, boundaries) = open_scene(training, name, key)
     labels = scene.labels
     point = np.empty(len(graph.coord) + 1, np.int64)  # the last takes the points passed over
-    for points in (np.arange(len(labels.label)), scene.clicks()[0]):
+    for points in (np.arange(len(labels.label)), scene.labels.clicks()[0]):
         point[graph.node_of_point[points]] = points
     colour = training.settings.model.colour and scene.cloud.has_colour()
     surface = describe(graph, boundaries, colour)
-    columns: tuple[Any, ...] = labels[:-1]
+    origin = np.where(unwanted(labels), np.uint8(Origin.UNWANTED), labels.origin)
+    columns: tuple[Any, ...] = labels._replace(origin=origin)[:-1]
     sample = Sample(surface, *(column[point[:-1]] for column in columns))
     training.store.fence.put(
         training.store.sample(name, 0), encode_sample(sample, training.classes)
     )
     rate = arrival_rate(sample.label != UNLABELLED, np.isfinite(sample.boundary_distance))
     # Under full supervision nothing was propagated, and nothing is to be.
-    state = SceneState(key, colour, [rate], goes_on=bool(scene.record.arrival_rates))
+    state = SceneState(
+        key, colour, [rate], bool(scene.record.arrival_rates and scene.record.labelled)
+    )
     return FirstRound(state, np.bincount(sample.label + 1, minlength=len(training.classes) + 1)[1:])
 
 
@@ -75,14 +79,15 @@ def relabel_scene(
     )
     for rows, of_tile in probabilities(network, before.surface, boundaries, viewing, ~in_band):
         probability[rows] = of_tile
-    propagator = Propagator(graph, boundaries, *scene.clicks(), settings)
+    propagator = Propagator(graph, boundaries, *scene.labels.clicks(), settings)
     label, confidence = guided_round(propagator, probability, rules)
-    label[clicked], confidence[clicked] = before.label[clicked], 1
+    settled = clicked | (before.origin == Origin.UNWANTED)
+    label[settled], confidence[settled] = before.label[settled], before.confidence[settled]
 
     rate = arrival_rate(label != UNLABELLED, in_band)
     if rate < state.arrival_rates[-1]:
         return state  # the network is not yet sure enough to improve on the labels in use
-    origin = np.where(clicked, before.origin, propagator.origins(label))
+    origin = np.where(settled, before.origin, propagator.origins(label))
     since = np.where(label == before.label, before.round, len(scene.record.arrival_rates) + number)
     since = (since * (label != UNLABELLED)).astype(np.uint8)
     sample = Sample(before.surface, label, confidence, origin, since, boundaries.distance)
@@ -106,4 +111,4 @@ def last_round(training: Training, scene: StoredScene, graph: Graph, state: Scen
         origin=graph.at_points(origin, Origin.NONE),
         round=graph.at_points(last.round, 0),
     )
-    return with_clicks(labels, *scene.clicks())
+    return with_clicks(labels, *scene.labels.clicks())

@@ -97,7 +97,10 @@ def _nearest(coord: Floats, usable: Ints, positions: Floats) -> Ints:
 
 
 def _renumbered(label: Ints, scene_classes: list[str], classes: list[str]) -> Ints:
-    return np.array([*map(classes.index, scene_classes), UNLABELLED])[label]
+    """What is unwanted has no class."""
+    return np.array(
+        [classes.index(n) if n in classes else UNLABELLED for n in (*scene_classes, None)]
+    )[label]
 
 
 def count_pairs(truth: Ints, label: Ints, classes: list[str]) -> Ints:

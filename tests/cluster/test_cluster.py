@@ -64,19 +64,18 @@ def test_the_actor_keeps_rates_and_decides(cluster):
     assert coordinator.rates() == {"a": [0.2, 0.5], "b": [0.2, 0.25]}
 
 
-def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(
-    cluster, rooms, clean, monkeypatch
-):
+def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(cluster, rooms, monkeypatch):
     def dies_after_one(step, calls):
         outcome = step(*calls[0])
         return os._exit(1) if len(calls) > 1 else [outcome]
 
     shutil.rmtree(rooms / "scans/filmed")
-    (rooms / "clicks/filmed.csv").unlink()
+    alone, clean = ("--set", "collection.sample=0"), rooms / "clean"
+    assert label(rooms, *alone, "--set", "cluster.executor=local", out=clean).status == 0
     monkeypatch.setattr("bound3d_ray.cluster.each_scene._LEAST_TASKS_PER_CPU", 0.25)
     monkeypatch.setattr("bound3d_ray.cluster.each_scene.run_scenes", dies_after_one)
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
-        assert label(rooms).status == 0
+        assert label(rooms, *alone).status == 0
     [(job, _)] = task.call_args.args[5]
     assert (task.call_count, job.scan.name) == (2, "site/deep")
     assert summary(rooms / "out")["labelled"] == ["plain", "site/deep"]

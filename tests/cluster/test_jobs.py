@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -13,7 +14,7 @@ import pytest
 
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.store.files import list_files, read_bytes
-from tests.commands import bound3d, label_arguments, table
+from tests.commands import bound3d, label_arguments, summary, table
 from tests.minio import add_copies, wait_for
 from tests.nodes import ROOT, Nodes, ended
 from tests.watched import kill
@@ -40,11 +41,22 @@ def job(s3, bucket, nodes):
     return lambda: nodes.submit(*label_arguments(bucket))
 
 
+@pytest.fixture(scope="module")
+def clean(generated, tmp_path_factory):
+    """The results for the same scenes, made in this process."""
+    root = shutil.copytree(generated, tmp_path_factory.mktemp("copies") / "rooms")
+    for name in COPIES:
+        shutil.copy(root / "scans/plain.ply", root / f"scans/{name}.ply")
+        shutil.copy(root / "clicks/plain.csv", root / f"clicks/{name}.csv")
+    assert bound3d(*label_arguments(root)).status == 0
+    return root / "out"
+
+
 def assert_undisturbed(bucket, clean):
     assert len(list_files(f"{bucket}/out/records")) == len(COPIES + ORIGINALS)
     for scene in COPIES + ORIGINALS:
         stored = pq.read_table(io.BytesIO(read_bytes(f"{bucket}/out/labels/{scene}.parquet")))
-        assert stored == table(clean, "plain" if scene in COPIES else scene)
+        assert stored == table(clean, scene)
 
 
 def repeated(nodes):
@@ -76,16 +88,16 @@ def test_killed_workers_and_actors_cost_one_scene_and_bad_scenes_fail_alone(
     for scene in ("crashing", "greedy"):
         assert f"Failed {scene}: its task did not finish: its worker crashed" in ran.out
     assert {node for _, node, _ in nodes.starts()} == nodes.running.keys() - {"127.0.0.2"}
-    assert repeated(nodes) == {"copy2": 2, "crashing": 3, "greedy": 3}
+    assert repeated(nodes) == {"copy2": 2, "sample:crashing": 3, "sample:greedy": 3}
     assert_undisturbed(bucket, clean)
     rates = json.loads(read_bytes(f"{bucket}/out/summary.json"))["arrival_rates"]
-    assert all(rates[scene] == rates["plain"] for scene in COPIES)
+    assert rates == summary(clean)["arrival_rates"]
 
 
 def test_a_job_outlasts_an_outage_and_a_node(job, nodes, minio, bucket, clean):
-    nodes.close_gates("copy2", "filmed")
+    nodes.close_gates("sample:copy2", "filmed")
     running = job()
-    with nodes.held_at("copy2"):
+    with nodes.held_at("sample:copy2"):
         minio.close()
     time.sleep(6)  # longer than the S3 client's own retries
     minio.start()

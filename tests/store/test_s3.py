@@ -72,7 +72,7 @@ def test_the_index_hides_no_change_and_may_be_lost(s3, bucket):
     assert "3 labelled" in label(bucket, "--set", "rays.count=8").out
 
 
-def test_the_ways_of_a_large_run_give_the_same_labels(cluster, s3, bucket, clean, monkeypatch):
+def test_the_ways_of_a_large_run_give_the_same_labels(cluster, s3, bucket, tmp_path, monkeypatch):
     """Tasks read the clicks, scenes share a task, and several actors grant the rounds."""
     monkeypatch.setattr("bound3d_ray.cluster.reading.FROM_ITEMS", 2)
     monkeypatch.setattr("bound3d_ray.cluster.reading._PART", 5)
@@ -82,6 +82,7 @@ def test_the_ways_of_a_large_run_give_the_same_labels(cluster, s3, bucket, clean
     add_copies(s3, bucket, [f"copy{number}" for number in range(7)])
     s3.pipe_file(f"{bucket}/scans/copy0.ply", b"ply\n")
     s3.pipe_file(f"{bucket}/clicks/copy1.csv", b"")
+    assert label(bucket, "--set", "cluster.executor=local", out=tmp_path).status == 1
     with mock.patch.object(Cluster, "task", autospec=True, side_effect=Cluster.task) as task:
         assert label(bucket).status == 1
     bundles = [call.args[5] for call in task.call_args_list if call.kwargs["name"] == "run_scenes"]
@@ -91,4 +92,4 @@ def test_the_ways_of_a_large_run_give_the_same_labels(cluster, s3, bucket, clean
     assert (list(said["failures"]), len(said["labelled"])) == (["copy0", "copy1"], 8)
     for scene in said["labelled"]:
         stored = pq.read_table(io.BytesIO(s3.cat_file(f"{bucket}/out/labels/{scene}.parquet")))
-        assert stored == table(clean, "plain" if "copy" in scene else scene)
+        assert stored == table(tmp_path, scene)

@@ -21,20 +21,23 @@ from bound3d_ray.pipelines.labelling.sample import (
 from bound3d_ray.pipelines.labelling.scene_reading import SceneJob
 from bound3d_ray.pipelines.plan import Plan
 from bound3d_ray.pipelines.summary import ClassModelSummary
+from bound3d_ray.scene import NONE
 from bound3d_ray.store.class_model_file import Sampled, StoredClassModel
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.label_store import SCORER_VERSION, fingerprint
 
 
 class ClassModelUpdate:
     def __init__(self, planner: LabelPlanner, config: Config) -> None:
         self._planner, self._config, self._store = planner, config, planner.run.store
         request, size = planner.request, config.collection.sample
-        self._key = fingerprint(planner.settings_key, size, sorted(request.held_out))
+        self._key = fingerprint(
+            planner.settings_key, SCORER_VERSION, size, sorted(request.held_out)
+        )
         self.stored: StoredClassModel | None = None
         self.reason: str | None = None  # to fit one
         # A scene of another run may have classes that are no longer listed, or no longer spelt so.
         allowed, is_used = (
-            set(planner.run.classes),
+            {*planner.run.classes, NONE},
             config.fill.enabled and not request.keeps_old_labels,
         )
         classes = {

@@ -6,6 +6,7 @@ from bound3d_ray.cluster.executor import Ledger
 from bound3d_ray.errors import Failure
 from bound3d_ray.method.collection.examples import Examples, collect_examples
 from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.method.unwanted import with_unwanted
 from bound3d_ray.pipelines.labelling.scene_reading import FirstPass, SceneJob, ViewPlan, read_scene
 from bound3d_ray.pipelines.labelling.scene_step import solve_scene
 from bound3d_ray.pipelines.plan import Run
@@ -40,8 +41,8 @@ def learn_from_scene(
 def learn_from_stored(run: Run, record: SceneRecord) -> Lesson:
     classes = sorted(record.labelled)
     scene = StoredScene(run.store, record, classes, run.settings)
-    prepared, labels = scene.prepare(), scene.labels
+    prepared, (labels, classes) = scene.prepare(), with_unwanted(scene.labels, classes)
     if record.arrival_rates:  # under full supervision, nothing was spread
-        labels = prepared.label(*scene.clicks(), run.settings)
+        labels = prepared.label(*labels.clicks(), run.settings)
     examples = collect_examples(*prepared, labels, classes, run.settings.seed)
     return Lesson(examples, FirstPass({}, False))

@@ -21,6 +21,7 @@ from bound3d_ray.pipelines.labelling.survey import ClickSurvey, LazyJobs, survey
 from bound3d_ray.pipelines.plan import Plan, Run
 from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
 from bound3d_ray.scans.keys import Key
+from bound3d_ray.scene import NONE
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.files import absolute, bucket_of
@@ -92,13 +93,15 @@ class LabelPlanner:
         update.fail(source.misnamed(self.unclicked(), update.records.keys() - found.keys()))
         self._bounded, self.first_passes = set(store.listing("boundaries")), dict[str, FirstPass]()
 
-        used = sorted(set().union(*self.clicked_classes().values()))
+        clicked = set[str]().union(*self.clicked_classes().values())
+        used = sorted(clicked - {NONE})
         self._listed = source.classes or _built_in(update.scans, used, earlier)
         # Until the run ends, the files that it has yet to replace may hold other classes.
         meanwhile = sorted({*used, *update.classes()})
         stored = dump_config(replace(config, scans=update.reading() or config.scans))
         store.open_for_writing(self._listed or meanwhile, self._listed is not None, stored)
         self.run = Run(store, settings, self._listed or used, config.pictures)
+        self._has_unwanted = NONE in clicked and NONE not in self.run.classes
 
     def survey(self, names: Iterable[str]) -> None:
         """Reads the clicks of those scenes whose clicks it has yet to read."""
@@ -112,7 +115,7 @@ class LabelPlanner:
     def clicked_classes(self) -> dict[str, Collection[str]]:
         """For each scene that has clicks, whether it is of this run or only in the store."""
         records, surveys = self.update.whole_records(), self.surveys
-        stored = {n: r.labelled for n, r in records.items() if r.clicks and n not in surveys}
+        stored = {n: r.clicked() for n, r in records.items() if r.clicks and n not in surveys}
         return stored | {name: clicks.labels for name, clicks in surveys.items() if clicks.labels}
 
     def job(self, name: str, judge: str | None = None) -> SceneJob:
@@ -128,8 +131,9 @@ class LabelPlanner:
     @seldom_collected()
     def plan(self, model: ClassModelReference | None = None) -> Plan[SceneJob]:
         update, judge = self.update, None
-        if self.run.settings.fill.enabled and not self.request.keeps_old_labels:
-            judge = fingerprint(SCORER_VERSION, model and model.digest)
+        is_scored = self.run.settings.fill.enabled or self._has_unwanted
+        if is_scored and not self.request.keeps_old_labels:
+            judge = fingerprint(SCORER_VERSION, model and model.digest, self._has_unwanted)
         for name, record in self._unchanged.items():
             if record.judged_by == judge and name not in update.failed:
                 update.reuse(name, Key(record.fingerprint, record.recipe, judge))
@@ -147,7 +151,7 @@ class LabelPlanner:
             LazyJobs(due, partial(self.job, judge=judge)),
             stamps=self._stamps,
             update=update,
-            clicked=None if self._listed else clicked,
+            clicked=None if self._listed else clicked - {NONE},
             started=self._started,
         )
 
