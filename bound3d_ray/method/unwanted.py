@@ -24,8 +24,9 @@ def unwanted(labels: Labels) -> Bools:
 
 
 def with_unwanted(labels: Labels, classes: list[str]) -> tuple[Labels, list[str]]:
-    """The reverse of `without_unwanted`. NONE comes after the classes, if anything has it."""
+    """The reverse of `without_unwanted`. If need be, NONE is added after the classes."""
     if not (is_unwanted := unwanted(labels)).any():
         return labels, classes
-    label = np.where(is_unwanted, np.int32(len(classes)), labels.label)
-    return labels._replace(label=label), [*classes, NONE]
+    classes = classes if NONE in classes else [*classes, NONE]
+    label = np.where(is_unwanted, np.int32(classes.index(NONE)), labels.label)
+    return labels._replace(label=label), classes

@@ -116,7 +116,7 @@ class StoreUpdate:
 
     def fail(self, failures: Mapping[str, Failure]) -> None:
         self.failed |= failures
-        self._put_aside(dict.fromkeys(failures.keys() - self._foreign, "it failed"))
+        self.put_aside(dict.fromkeys(failures.keys() - self._foreign, "it failed"))
 
     def finish(self, outcomes: Mapping[str, SceneRecord | Failure]) -> dict[str, str]:
         """Records what the run's jobs gave. Returns the causes of other runs' failures."""
@@ -125,7 +125,7 @@ class StoreUpdate:
         self.records |= done
         self._labelled.update(done)
         name_of = {record.scan: name for name, record in done.items()}
-        self._put_aside(
+        self.put_aside(
             {
                 name: f"its scan is now the scene {name_of[record.scan]}"
                 for name, record in self.records.items()
@@ -206,9 +206,9 @@ class StoreUpdate:
         """A scan wants the name of another collection's scene."""
         is_unreadable = isinstance(answer, Failure)
         if is_unreadable and not self.store.whole_record(scan.name):
-            self._put_aside({scan.name: "its labels are damaged"})
+            self.put_aside({scan.name: "its labels are damaged"})
         elif self._rerun.replace and not is_unreadable:
-            self._put_aside({scan.name: f"{scan.path} took its name"})
+            self.put_aside({scan.name: f"{scan.path} took its name"})
         else:
             self._foreign.add(scan.name)
             taken = Failure(
@@ -243,7 +243,7 @@ class StoreUpdate:
         others = {name: self.records[name].scan for name in self.records.keys() - found.keys()}
         gone = {name: scan for name, scan in others.items() if self._has_left(name, scan)}
         if not self._rerun.keep_removed:
-            self._put_aside({name: f"{scan} is gone" for name, scan in gone.items()})
+            self.put_aside({name: f"{scan} is gone" for name, scan in gone.items()})
         elif gone:
             self.notes.append(f"kept {len(gone):,} scene(s) whose scan is gone, as {min(gone)}")
 
@@ -258,7 +258,7 @@ class StoreUpdate:
         was_moved = any(files.is_below(path, root) for root in self._roots)
         return self._is_here(path) or (was_moved and not files.list_files(path))
 
-    def _put_aside(self, reasons: Mapping[str, str]) -> None:
+    def put_aside(self, reasons: Mapping[str, str]) -> None:
         names = sorted(self._labelled.intersection(reasons))
         files.concurrently(self._aside.put, names, self.store.root)
         for name in names:

@@ -75,10 +75,10 @@ def test_a_pick_that_is_left_out_is_named_by_its_own_file_and_line(placed):
     ("files", "cause"),
     [
         ({"room.txt": f"3,{FIRST}\n"}, "the picks have no class"),
-        ({"picking_list.txt": FIRST}, "no such click file"),
+        ({"picking_list.txt": FIRST}, "matches no scan, and room has no clicks"),
         (
             {"hall.txt": f"wall,{FIRST}", "lobby.csv": f"x,y,z,label\n{FIRST},wall"},
-            "no such click file",
+            "matches no scan, and room has no clicks",
         ),
         ({"room.txt": f"wall,{FIRST}\nwall,1.5,2\n"}, "line 2: not x,y,z"),
         ({"room.txt": "wall,1.0,1.0,0.5\n"}, "global shift"),

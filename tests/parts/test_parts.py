@@ -53,7 +53,7 @@ def run(shapes, out, *more):
 
 
 @pytest.fixture(scope="module")
-def trained(shapes, tmp_path_factory):
+def parts_run(shapes, tmp_path_factory):
     out = tmp_path_factory.mktemp("parts")
     result = run(shapes, out)
     assert result.exit_code == 0
@@ -78,8 +78,8 @@ def test_the_recipe_halves_its_rate_down_to_the_floor():
     assert rates == pytest.approx([1e-3, 1e-3, 5e-4, 1e-3 / 64, 1e-5])
 
 
-def test_the_category_decides_the_parts_of_one_geometry(shapes, trained):
-    out, printed = trained
+def test_the_category_decides_the_parts_of_one_geometry(shapes, parts_run):
+    out, printed = parts_run
     scores = json.loads((out / "predict/summary.json").read_text())["scores"]
     for synset, category in ((BAG, "bag"), (CAP, "cap")):
         rows = np.loadtxt(shapes / synset / "s3.txt")
@@ -97,7 +97,7 @@ def test_the_category_decides_the_parts_of_one_geometry(shapes, trained):
     assert f"2 shape(s): instance mIoU {scores['instance_miou']}" in printed
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(shapes, trained, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_model(shapes, parts_run, tmp_path, monkeypatch):
     whole = PartTrainer.epoch
     with monkeypatch.context() as patch:
         patch.setattr(PartTrainer, "epoch", lambda *given: whole(*given) if given[2] < 4 else 1 / 0)
@@ -105,7 +105,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(shapes, trained, tmp_path,
             run(shapes, tmp_path)
     assert "from epoch 4" in run(shapes, tmp_path).stdout
     models = {
-        (folder / "train/model.safetensors").read_bytes() for folder in (tmp_path, trained[0])
+        (folder / "train/model.safetensors").read_bytes() for folder in (tmp_path, parts_run[0])
     }
     assert len(models) == 1
     with pytest.raises(UsageError, match=r"other parts\.epochs;"):
@@ -118,19 +118,19 @@ def test_an_interrupted_run_resumes_to_the_same_model(shapes, trained, tmp_path,
     )
 
 
-def test_predict_repeats_the_labels_and_names_each_shape_that_fails(shapes, trained, tmp_path):
+def test_predict_repeats_the_labels_and_names_each_shape_that_fails(shapes, parts_run, tmp_path):
     new, out = tmp_path / "new", tmp_path / "out"
     shutil.copytree(shapes / BAG, new / BAG)
     write_ball(new / TABLE / "table.txt", 0, 47, 48)
     np.savetxt(new / BAG / "dot.txt", [[0, 0, 0, 0, 0, 1, 4]] * 20)
-    result = parts("predict", trained[0] / "train", new, "--out", out)
+    result = parts("predict", parts_run[0] / "train", new, "--out", out)
     assert result.exit_code == 1
     assert "table.txt: its folder makes it a 'table', but the model knows bag, cap" in result.stderr
     assert "dot.txt: a shape needs at least two distinct" in result.stderr
     assert "4 shape(s)" in result.stdout
     tables = (
         pq.read_table(folder / f"labels/{BAG}/s3.parquet")
-        for folder in (out, trained[0] / "predict")
+        for folder in (out, parts_run[0] / "predict")
     )
     first, second = (table.select(["label", "confidence"]) for table in tables)
     assert first.equals(second)

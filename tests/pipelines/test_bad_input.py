@@ -30,8 +30,6 @@ def append(path, text):
         ("scans/filmed/depth/3.png", truncate, "not a readable image"),
         ("scans/filmed/intrinsic/intrinsic_depth.txt", lambda p: p.unlink(), "no such file"),
         ("clicks/plain.csv", lambda p: p.write_text(""), "is empty"),
-        ("clicks/plain.csv", lambda p: p.write_text("x,y,z,label\n"), "no clicks"),
-        ("clicks/plain.csv", lambda p: p.unlink(), "no such click file"),
         ("clicks/plain.csv", lambda p: append(p, "1,1,0,flor\n"), "did you mean 'floor'"),
         ("clicks/plain.csv", lambda p: p.write_text("x,y,z,label\n9,9,9,wall"), "no usable click"),
     ],
@@ -46,7 +44,8 @@ def test_a_bad_file_fails_its_scene_alone(rooms, clean, file, damage, cause):
     assert list(summary(rooms / "out")["failures"]) == [scene]
     assert not (rooms / f"out/labels/{scene}.parquet").exists()
     assert len(summary(rooms / "out")["labelled"]) == 2
-    assert table(rooms / "out", "site/deep") == table(clean, "site/deep")
+    # The class model has learnt from one scene less.
+    assert np.mean(names(rooms / "out", "site/deep") == names(clean, "site/deep")) > 0.98
 
 
 def test_lost_poses_and_unusable_points_are_counted(rooms):
@@ -143,8 +142,8 @@ def test_truth_of_another_length_fails_its_scene_in_evaluate(rooms, clean):
 
 def test_one_cause_is_printed_once(rooms):
     for scene in ("plain", "site/deep"):
-        (rooms / f"clicks/{scene}.csv").unlink()
+        (rooms / f"clicks/{scene}.csv").write_text("")
     ran = label(rooms)
-    assert ran.err.count("no such click file") == 1
+    assert ran.err.count("the click file is empty") == 1
     assert "The same in 1 more scene(s): site/deep" in ran.err
     assert list(summary(rooms / "out")["failures"]) == ["plain", "site/deep"]

@@ -89,6 +89,15 @@ def test_clicks_that_match_no_scan_fail_the_scene_that_they_may_be_for(root, nam
     assert scene == UNCLICKED or "last" in name
 
 
+def test_a_scene_whose_clicks_are_lost_keeps_its_earlier_labels_aside(root):
+    before = table(root / "out", "room1")
+    (root / "clicks/room1.csv").write_text("x,y,z,label\n")
+    assert rerun(root) == (None, ["room1"])
+    assert "its clicks are gone" in summary(root / "out")["set_aside"]["room1"]
+    [shelf] = (root / "out/set-aside").iterdir()
+    assert table(shelf, "room1") == before
+
+
 def test_without_a_class_model_a_scene_needs_clicks(root):
     assert label(root, *PLAIN, "--set", "collection.sample=0").status == 1
     assert "room5.csv: no such click file" in summary(root / "out")["failures"][UNCLICKED]

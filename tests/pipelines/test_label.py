@@ -11,6 +11,7 @@ from plyfile import PlyData, PlyElement
 from scipy.spatial import KDTree
 
 from bound3d_ray.api import PreparedCloud
+from bound3d_ray.api.collections import load_class_model
 from bound3d_ray.formats.ply import encode_cloud, read_cloud
 from bound3d_ray.synthetic.furniture import CLASSES
 from tests.commands import bound3d, label, label_arguments, names, record, summary, table
@@ -34,7 +35,7 @@ def assert_same_labels(out, clean, scenes=SCENES):
 
 def test_rows_are_the_inputs_points_with_the_apis_labels(generated, clean):
     cloud, rows = read_cloud(f"{generated}/scans/plain.ply"), click_rows(generated, "plain")
-    result = PreparedCloud(*cloud).label(
+    result = PreparedCloud(*cloud, model=load_class_model(clean), scene="plain").label(
         [list(map(float, r[:3])) for r in rows], [r[3] for r in rows]
     )
     written = table(clean, "plain")

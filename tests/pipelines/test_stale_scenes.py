@@ -192,7 +192,7 @@ def test_each_scene_keeps_its_units_and_a_new_one_takes_its_neighbours(root, ori
     write_room(str(tmp_path / "metric"), "d", Room(4), views=0, spacing=0.08)
     assert label(tmp_path / "metric", out=out).status == 0
     ran = label(root)
-    assert "1 labelled, 2 reused" in ran.out
+    assert [record(out, scene)["reused_boundaries"] for scene in "abc"] == [True, True, False]
     assert "kept from an earlier run: scans.units=ft" in ran.out
     assert [record(out, scene)["unit"] for scene in "abcd"] == [FOOT, FOOT, FOOT, 1]
     shutil.copytree(originals, root, dirs_exist_ok=True)

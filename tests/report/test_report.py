@@ -19,7 +19,7 @@ from bound3d_ray.report.plan import ReportRequest, plan_report
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.synthetic.furniture import CLASSES
 from tests.browser import chromium, visiting
-from tests.commands import bound3d, contents, label, names, summary
+from tests.commands import bound3d, contents, label, names, record, summary
 
 SCENE, CLASS = '=<img src=x onerror=alert(1)>#?%20"', "</script><b>&amp;{{7*7}}"
 
@@ -238,8 +238,9 @@ def test_suggestions_are_filled_in_and_fed_back(root, copy, tmp_path):
     assert "holds answers" in bound3d(*suggest).err
     assert "Added 20 " in bound3d("add-clicks", root / "scans", table, "--clicks", clicks).out
     label(root, clicks=clicks, out=copy)
-    before, after = (sum(summary(out)["points_by_class"].values()) for out in (root / "out", copy))
-    assert after > before
+    scenes = summary(copy)["labelled"]
+    before, after = (sum(record(out, s)["clicks"] for s in scenes) for out in (root / "out", copy))
+    assert after == before + 20
 
 
 def test_a_store_in_s3_is_reported_there(root, s3, empty_bucket):

@@ -11,6 +11,7 @@ import pytest
 import ray
 import yaml
 
+from bound3d_ray import api
 from bound3d_ray.config.loading import Config, load_config
 from bound3d_ray.store.fence import Fence
 from bound3d_ray.store.files import list_files
@@ -37,7 +38,12 @@ def trials(folder):
 
 
 def true_scores(generated, out, *more):
-    assert label(generated, "--set", "pictures=false", *more, out=out).status == 0
+    assert (
+        label(
+            generated, "--set", "pictures=false", "--set", "collection.sample=0", *more, out=out
+        ).status
+        == 0
+    )
     return json.loads(bound3d("evaluate", out, "--truth", generated / "truth", "--json").out)
 
 
@@ -82,6 +88,16 @@ def test_a_search_cut_off_in_a_bucket_ends_as_an_undisturbed_one(searched, s3):
     assert ("Trial 1 " in resumed.out, "Trial 2 " in resumed.out) == (False, True)
     for name in ("trials.csv", "best.yaml"):
         assert s3.cat_file(f"{out}/{name}") == (searched[0] / "tune" / name).read_bytes()
+
+
+def test_trials_use_the_stored_class_model_and_skip_scenes_without_clicks(cluster, rooms, tmp_path):
+    (rooms / "clicks/filmed.csv").unlink()
+    file = write_search(tmp_path, rooms, {}, trials=1, stages=1)
+    assert label(rooms, out=tmp_path / "label").status == 0
+    ran = bound3d("tune", file, "--truth", rooms / "truth")
+    assert (ran.status, "in 2 scene(s)" in ran.out, "the class model in" in ran.out) == (0, 1, 1)
+    scores = api.evaluate(tmp_path / "label", rooms / "truth", scenes=["plain", "site/deep"]).scores
+    assert all(float(trials(tmp_path)[0][name]) == getattr(scores, name) for name in Score._fields)
 
 
 def test_a_changed_search_is_refused(searched, generated, tmp_path):

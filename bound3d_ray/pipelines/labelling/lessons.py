@@ -39,9 +39,8 @@ def learn_from_scene(
 
 
 def learn_from_stored(run: Run, record: SceneRecord) -> Lesson:
-    classes = sorted(record.labelled)
-    scene = StoredScene(run.store, record, classes, run.settings)
-    prepared, (labels, classes) = scene.prepare(), with_unwanted(scene.labels, classes)
+    scene = StoredScene(run.store, record, classes := sorted(record.clicked()), run.settings)
+    prepared, labels = scene.prepare(), with_unwanted(scene.labels, classes)[0]
     if record.arrival_rates:  # under full supervision, nothing was spread
         labels = prepared.label(*labels.clicks(), run.settings)
     examples = collect_examples(*prepared, labels, classes, run.settings.seed)

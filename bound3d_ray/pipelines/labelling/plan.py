@@ -144,6 +144,8 @@ class LabelPlanner:
             update.fail({n: Failure(c.cause) for n, c in absent.items() if isinstance(c, NoClicks)})
         due = [name for name in due if name not in update.failed]
         due = [n for n in due if not update.reuse(n, self.surveys[n].key.judged(judge))]
+        lost = (n for n in self.unclicked() if n in update.records and update.records[n].clicks)
+        update.put_aside(dict.fromkeys(lost, "its clicks are gone, so the class model labels it"))
         clicked = {label for name in due for label in self.surveys[name].labels or ()}
         return Plan(
             replace(self.run, class_model=model),
