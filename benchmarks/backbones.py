@@ -21,8 +21,8 @@ from bound3d_ray.formats.name_lists import read_names
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.pipelines.predict import PredictRequest, predict
-from bound3d_ray.pipelines.train_plan import first_progress, plan_training
-from bound3d_ray.training.rounds import write_first_round
+from bound3d_ray.pipelines.training.plan import first_progress, plan_training
+from bound3d_ray.training.scenes import write_first_round
 from bound3d_ray.training.worker import Services, Worker
 
 CONFIG = str(Path(__file__).parents[1] / "configs/cpu.yaml")

@@ -69,7 +69,7 @@ def train(
 ) -> Summary:
     """Trains a network on the results of `label`, or resumes the training in `out`."""
     from bound3d_ray.pipelines.train import train
-    from bound3d_ray.pipelines.train_plan import choose_scenes, training_config
+    from bound3d_ray.pipelines.training.plan import choose_scenes, training_config
 
     source, choices = fspath(labels), _choices(config, settings)
     if workers is not None:

@@ -1,11 +1,13 @@
 """The training workers, on Ray Train."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 import ray
 import ray.train
@@ -22,11 +24,16 @@ from bound3d_ray.cluster.loopback import LoopbackConfig
 from bound3d_ray.cluster.process import become_worker
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
-from bound3d_ray.training.progress import Progress, Training, read_progress
+from bound3d_ray.training.checkpoint import read_progress
+from bound3d_ray.training.progress import Progress, Training
 from bound3d_ray.training.worker import Services, Worker
 
 _COLLECTIVE_TIMEOUT = 6 * 3600  # seconds; in a round, workers wait for the one with most to do
 _MINUTES_TO_START = 5  # Ray Train gives the workers one minute at a time
+_QUICK_START = {
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process whose warnings no worker asks for
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",  # a worker's report waits for the next check
+}
 _INTERRUPTED = "it was interrupted; the same command resumes it"
 
 
@@ -95,7 +102,7 @@ def _attempt(
             ),
         )
         try:
-            with _usual_interrupt():
+            with _usual_interrupt(), mock.patch.dict(os.environ, _QUICK_START | dict(os.environ)):
                 trainer.fit()
         except ray.train.TrainingFailedError as error:
             return error

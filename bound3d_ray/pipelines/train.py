@@ -10,17 +10,15 @@ from bound3d_ray.cluster.costs import points_memory
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.on_ray import RayExecutor
+from bound3d_ray.cluster.ray_train import fit
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config.loading import Config
-from bound3d_ray.errors import Failure
-from bound3d_ray.pipelines.plan import Plan, Run, conclude
-from bound3d_ray.pipelines.results import Result, write_result
+from bound3d_ray.pipelines.plan import conclude
 from bound3d_ray.pipelines.summary import Summary
-from bound3d_ray.pipelines.train_plan import TrainingPlan, first_progress, plan_training
-from bound3d_ray.store.label_store import fingerprint
-from bound3d_ray.store.records import SceneRecord
-from bound3d_ray.training.progress import Progress, SceneState, Training
-from bound3d_ray.training.rounds import last_round, open_scene, write_first_round
+from bound3d_ray.pipelines.training.plan import TrainingPlan, first_progress, plan_training
+from bound3d_ray.pipelines.training.results import plan_results, write_last_round
+from bound3d_ray.training.progress import Progress, Training
+from bound3d_ray.training.scenes import write_first_round
 
 
 def train(
@@ -42,9 +40,9 @@ def train_planned(plan: TrainingPlan, config: Config, observer: Observer = SILEN
             observer.say("This run has already finished its training")
         else:
             progress = _learn(plan, executor)
-        writing = replace(_writing_plan(training, progress), started=started)
+        writing = replace(plan_results(training, progress), started=started)
         states = {name: progress.scenes[name] for name in writing.jobs}
-        outcomes = _for_each(plan, executor, "Writing labels", _write_last_round, states)
+        outcomes = _for_each(plan, executor, "Writing labels", write_last_round, states)
     spent = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in progress.seconds.items())
     observer.say(f"Time on a training worker: {spent}\nModel: {training.store.model}")
     measured = {"steps": progress.steps, "workers": progress.workers, "seconds": progress.seconds}
@@ -52,8 +50,6 @@ def train_planned(plan: TrainingPlan, config: Config, observer: Observer = SILEN
 
 
 def _learn(plan: TrainingPlan, executor: RayExecutor) -> Progress:
-    from bound3d_ray.cluster.ray_train import fit  # seconds that the tasks' workers are spared
-
     training, progress, cluster = plan.training, plan.resumed, executor.cluster
     gpus = cluster.uses_gpus(training.workers, start=True)
     count = progress.workers if progress else training.workers.count
@@ -83,27 +79,3 @@ def _for_each(
     )
     each, fence = partial(step, plan.training), plan.training.store.fence
     return dict(for_each_scene(executor, doing, each, calls, len(scenes), fence))
-
-
-def _writing_plan(training: Training, progress: Progress) -> Plan[str]:
-    scenes, records = progress.scenes, training.store.records(progress.scenes)
-    reused = {n: r for n, r in records.items() if r.fingerprint == fingerprint(scenes[n])}
-    failed = {name: Failure(cause) for name, cause in progress.failures.items()}
-    notes = []
-    if 0 < (coloured := sum(state.colour for state in scenes.values())) < len(scenes):
-        notes.append(f"{len(scenes) - coloured} scene(s) have no colour, and were learnt as grey")
-    jobs = [] if training.pause else [name for name in scenes if name not in reused]
-    return Plan(_run_of(training), notes, jobs, reused, failed)
-
-
-def _write_last_round(training: Training, name: str, state: SceneState) -> SceneRecord:
-    scene, prepared = open_scene(training, name, state.fingerprint)
-    rates = scene.record.arrival_rates + state.arrival_rates[1:]
-    record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
-    labels = last_round(training, scene, prepared.graph, state)
-    result = Result(*prepared, labels, training.classes)
-    return write_result(_run_of(training), record, scene.cloud, result)
-
-
-def _run_of(training: Training) -> Run:
-    return Run(training.store, training.settings, training.classes, training.pictures)

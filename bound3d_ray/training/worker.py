@@ -13,9 +13,10 @@ from torch.nn.parallel import DistributedDataParallel
 from bound3d_ray.config.training import RelabelSettings
 from bound3d_ray.errors import InputError
 from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.training.checkpoint import read_checkpoint, write_checkpoint
 from bound3d_ray.training.journal import Journal
-from bound3d_ray.training.progress import Progress, Training, read_checkpoint, write_checkpoint
-from bound3d_ray.training.rounds import relabel_scene
+from bound3d_ray.training.progress import Progress, Training
+from bound3d_ray.training.relabel import relabel_scene
 from bound3d_ray.training.stored_model import StoredModel
 from bound3d_ray.training.stream import batches
 from bound3d_ray.training.trainer import Trainer

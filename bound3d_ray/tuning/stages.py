@@ -98,7 +98,7 @@ class NetworkTrials:
 
     def _train(self, trial: Trial, config: Config, share: float) -> str:
         from bound3d_ray.pipelines.train import train_planned
-        from bound3d_ray.pipelines.train_plan import plan_training
+        from bound3d_ray.pipelines.training.plan import plan_training
 
         labels, run = self.store.work("label"), self.store.trial_work(trial.number, "train")
         if self.plan.only_predicts():

@@ -9,7 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from bound3d_ray.config.loading import Choices
-from bound3d_ray.pipelines.train_plan import plan_training, training_config
+from bound3d_ray.pipelines.training.plan import plan_training, training_config
 from bound3d_ray.store.files import list_files
 from bound3d_ray.training import stream
 from tests.commands import QUICK, bound3d, contents, label, names, summary, table, train

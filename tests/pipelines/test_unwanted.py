@@ -9,11 +9,12 @@ import pytest
 from bound3d_ray import api
 from bound3d_ray.clicks.budgets import Budget, draw_clicks
 from bound3d_ray.config.loading import Choices
-from bound3d_ray.pipelines.train_plan import plan_training, training_config
+from bound3d_ray.pipelines.training.plan import plan_training, training_config
 from bound3d_ray.scene import Origin
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.training.network import Network
-from bound3d_ray.training.rounds import last_round, open_scene, relabel_scene, write_first_round
+from bound3d_ray.training.relabel import relabel_scene
+from bound3d_ray.training.scenes import last_round, open_scene, write_first_round
 from tests.commands import bound3d, label, label_arguments, names, summary, table
 
 SCENES = ["filmed", "plain", "site/deep"]

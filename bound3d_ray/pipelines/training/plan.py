@@ -24,9 +24,10 @@ from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.run_store import RunStore
+from bound3d_ray.training.checkpoint import read_progress
 from bound3d_ray.training.network import check_engine
-from bound3d_ray.training.progress import Progress, Training, read_progress
-from bound3d_ray.training.rounds import FirstRound
+from bound3d_ray.training.progress import Progress, Training
+from bound3d_ray.training.scenes import FirstRound
 
 
 @dataclass(frozen=True)

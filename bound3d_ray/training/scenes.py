@@ -1,7 +1,5 @@
-"""One scene of a run: from its stored labels through the rounds."""
+"""One scene of a run: its first round from the stored labels, and its last one back."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +8,12 @@ from bound3d_ray.arrays import Ints
 from bound3d_ray.errors import InputError
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.prepared import PreparedScene
-from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.method.propagation.regions import arrival_rate
 from bound3d_ray.method.propagation.rounds import with_clicks
 from bound3d_ray.method.unwanted import unwanted
 from bound3d_ray.scans.stored_scene import StoredScene
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
-from bound3d_ray.training.guided_round import guided_round
-from bound3d_ray.training.inference import probabilities
 from bound3d_ray.training.inputs import Sample, describe
-from bound3d_ray.training.network import Network
 from bound3d_ray.training.progress import SceneState, Training
 from bound3d_ray.training.sample_table import encode_sample, read_sample
 
@@ -58,44 +52,6 @@ def write_first_round(training: Training, name: str, key: str) -> FirstRound:
         key, colour, [rate], bool(scene.record.arrival_rates and scene.record.labelled)
     )
     return FirstRound(state, np.bincount(sample.label + 1, minlength=len(training.classes) + 1)[1:])
-
-
-def relabel_scene(
-    training: Training,
-    name: str,
-    state: SceneState,
-    number: int,
-    network: Network,
-    another_round: Callable[[str, Sequence[float]], bool],
-) -> SceneState:
-    scene, (graph, boundaries) = open_scene(training, name, state.fingerprint)
-    settings = training.settings
-    before = read_sample(training.store.sample(name, state.round), training.classes)
-    in_band, clicked = np.isfinite(boundaries.distance), before.origin == Origin.CLICK
-    probability = np.empty((len(in_band), len(training.classes)), np.float32)
-    rules = settings.relabel
-    viewing = replace(
-        settings.prediction, passes=rules.passes, patch_vote=rules.patch_vote, surface_vote=0
-    )
-    for rows, of_tile in probabilities(network, before.surface, boundaries, viewing, ~in_band):
-        probability[rows] = of_tile
-    propagator = Propagator(graph, boundaries, *scene.labels.clicks(), settings)
-    label, confidence = guided_round(propagator, probability, rules)
-    settled = clicked | (before.origin == Origin.UNWANTED)
-    label[settled], confidence[settled] = before.label[settled], before.confidence[settled]
-
-    rate = arrival_rate(label != UNLABELLED, in_band)
-    if rate < state.arrival_rates[-1]:
-        return state  # the network is not yet sure enough to improve on the labels in use
-    origin = np.where(settled, before.origin, propagator.origins(label))
-    since = np.where(label == before.label, before.round, len(scene.record.arrival_rates) + number)
-    since = (since * (label != UNLABELLED)).astype(np.uint8)
-    sample = Sample(before.surface, label, confidence, origin, since, boundaries.distance)
-    training.store.fence.put(
-        training.store.sample(name, number), encode_sample(sample, training.classes)
-    )
-    rates = [*state.arrival_rates, rate]
-    return replace(state, arrival_rates=rates, goes_on=another_round(name, rates), round=number)
 
 
 def last_round(training: Training, scene: StoredScene, graph: Graph, state: SceneState) -> Labels:

@@ -1,0 +1,1 @@
+"""The steps of `train` before and after the training itself."""

@@ -1,0 +1,35 @@
+"""Writes each scene's last round as the run's labels. Its tasks are spared PyTorch."""
+
+from dataclasses import replace
+
+from bound3d_ray.errors import Failure
+from bound3d_ray.pipelines.plan import Plan, Run
+from bound3d_ray.pipelines.results import Result, write_result
+from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.records import SceneRecord
+from bound3d_ray.training.progress import Progress, SceneState, Training
+from bound3d_ray.training.scenes import last_round, open_scene
+
+
+def plan_results(training: Training, progress: Progress) -> Plan[str]:
+    scenes, records = progress.scenes, training.store.records(progress.scenes)
+    reused = {n: r for n, r in records.items() if r.fingerprint == fingerprint(scenes[n])}
+    failed = {name: Failure(cause) for name, cause in progress.failures.items()}
+    notes = []
+    if 0 < (coloured := sum(state.colour for state in scenes.values())) < len(scenes):
+        notes.append(f"{len(scenes) - coloured} scene(s) have no colour, and were learnt as grey")
+    jobs = [] if training.pause else [name for name in scenes if name not in reused]
+    return Plan(_run_of(training), notes, jobs, reused, failed)
+
+
+def write_last_round(training: Training, name: str, state: SceneState) -> SceneRecord:
+    scene, prepared = open_scene(training, name, state.fingerprint)
+    rates = scene.record.arrival_rates + state.arrival_rates[1:]
+    record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
+    labels = last_round(training, scene, prepared.graph, state)
+    result = Result(*prepared, labels, training.classes)
+    return write_result(_run_of(training), record, scene.cloud, result)
+
+
+def _run_of(training: Training) -> Run:
+    return Run(training.store, training.settings, training.classes, training.pictures)

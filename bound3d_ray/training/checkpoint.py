@@ -1,0 +1,31 @@
+"""A training's checkpoint file."""
+
+from typing import Any
+
+from torch import Tensor
+
+from bound3d_ray.store.files import list_files
+from bound3d_ray.store.run_store import RunStore
+from bound3d_ray.store.tensor_files import read_description, read_tensors, write_tensors
+from bound3d_ray.training.progress import Progress, SceneState
+
+
+def write_checkpoint(store: RunStore, progress: Progress, state: dict[str, Tensor]) -> None:
+    scenes = {name: vars(scene) for name, scene in progress.scenes.items()}
+    write_tensors(store.checkpoint, state, vars(progress) | {"scenes": scenes}, store.fence.write)
+
+
+def read_checkpoint(store: RunStore) -> tuple[Progress, dict[str, Tensor]] | None:
+    if not list_files(store.checkpoint):
+        return None
+    state, described = read_tensors(store.checkpoint)
+    return _progress(described), state
+
+
+def read_progress(store: RunStore) -> Progress | None:
+    return _progress(read_description(store.checkpoint)) if list_files(store.checkpoint) else None
+
+
+def _progress(described: dict[str, Any]) -> Progress:
+    scenes = {name: SceneState(**scene) for name, scene in described.pop("scenes").items()}
+    return Progress(scenes=scenes, **described)
