@@ -85,8 +85,8 @@ def test_killed_workers_and_actors_cost_one_scene_and_bad_scenes_fail_alone(
     assert ran.status == 1, ran.out
     assert "13/13 scenes done" in ran.out
     assert "\x1b" not in ran.out[ran.out.index("1/13 scenes") : ran.out.index("Results:")]
-    for scene in ("crashing", "greedy"):
-        assert f"Failed {scene}: its task did not finish: its worker crashed" in ran.out
+    assert "Failed crashing: its task did not finish: its worker crashed" in ran.out
+    assert "The same in 1 more scene(s): greedy" in ran.out
     assert {node for _, node, _ in nodes.starts()} == nodes.running.keys() - {"127.0.0.2"}
     assert repeated(nodes) == {"copy2": 2, "sample:crashing": 3, "sample:greedy": 3}
     assert_undisturbed(bucket, clean)
@@ -127,12 +127,12 @@ def test_a_job_resumes_straight_after_its_driver_is_killed(job, nodes, bucket, c
 
 
 def test_a_search_runs_as_a_job(nodes, bucket, s3):
-    search = "search={trials: 3, stages: 1, draws: 1, space: {fill.reach: [0.05, 0.1, 3]}}"
+    search = "search={trials: 2, stages: 1, draws: 1, space: {rounds.core_threshold: [1, 0.8]}}"
     data = f"data={{root: '{bucket}', out: '{bucket}/out'}}"
-    s3.pipe_file(f"{bucket}/search.yaml", b"fill: {reach: 0.05}\nrays: {count: 0}\n")
+    s3.pipe_file(f"{bucket}/search.yaml", b"rounds: {boundary_threshold: 0.8, core_threshold: 1}\n")
     ran = ended(nodes.submit("tune", f"{bucket}/search.yaml", "--set", search, "--set", data))
-    assert (ran.status, "Trials: 3 finished" in ran.out) == (0, True), ran.out
-    assert load_config(f"{bucket}/out/tune/best.yaml").fill.reach == 3
+    assert (ran.status, "Trials: 2 finished" in ran.out) == (0, True), ran.out
+    assert load_config(f"{bucket}/out/tune/best.yaml").rounds.core_threshold == 0.8
     assert read_bytes(f"{bucket}/out/tune/trials.png").startswith(b"\x89PNG")
 
 

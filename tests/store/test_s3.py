@@ -23,7 +23,7 @@ def test_a_bucket_gives_what_a_folder_gives(s3, bucket, generated, clean):
         stored = pq.read_table(io.BytesIO(s3.cat_file(f"{bucket}/out/labels/{scene}.parquet")))
         assert stored == table(clean, scene)
     remote = bound3d("evaluate", f"{bucket}/out", "--truth", f"{bucket}/truth", "--json")
-    assert remote == bound3d("evaluate", clean, "--truth", generated / "truth", "--json")
+    assert remote.out == bound3d("evaluate", clean, "--truth", generated / "truth", "--json").out
 
 
 def test_a_rerun_redoes_the_objects_that_changed(s3, bucket):

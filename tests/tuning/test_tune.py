@@ -19,10 +19,10 @@ from bound3d_ray.tuning.store import SearchStore
 from bound3d_ray.tuning.trials import Score, Trial
 from tests.commands import bound3d, contents, label
 
-POOR = {"fill": {"reach": 0.05}, "rays": {"count": 0}}
+POOR = {"rounds": {"boundary_threshold": 1, "core_threshold": 1}, "rays": {"count": 0}}
 SPACE = {
-    "fill.reach": {"low": 0.1, "high": 5, "log": True},
-    "rounds.core_threshold": {"low": 0.8, "high": 0.95},
+    "rounds.boundary_threshold": {"low": 0.5, "high": 0.999, "log": True},
+    "rounds.core_threshold": {"low": 0.6, "high": 0.999},
 }
 
 
@@ -62,9 +62,10 @@ def test_held_out_clicks_lead_from_poor_settings_to_good_labels(searched, genera
 
     rows, best = trials(folder), load_config(f"{folder}/tune/best.yaml")
     assert {row["state"] for row in rows} == {"finished", "stopped"}
-    assert (len(rows), rows[0]["fill.reach"]) == (10, "0.05")
+    assert (len(rows), float(rows[0]["rounds.core_threshold"])) == (10, 1)
     top = max((row for row in rows if row["state"] == "finished"), key=lambda r: float(r["miou"]))
-    assert (best.fill.reach, best.rays.count) == (float(top["fill.reach"]), 0)
+    assert best.rounds.core_threshold == float(top["rounds.core_threshold"])
+    assert best.rays.count == 0
     assert "boundary_threshold must not exceed core_threshold" in printed
     assert cv2.imread(f"{folder}/tune/trials.png").std() > 10
 
@@ -125,7 +126,7 @@ def test_truth_scores_as_evaluate_does_and_failures_are_reported(searched, rooms
     x, y, z, name = (rooms / "clicks/plain.csv").read_text().splitlines()[1].split(",")
     (rooms / "clicks/plain.csv").write_text(f"x,y,z,label\n{x},{y},{float(z) + 0.002},{name}\n")
     space = {"cloud.voxel": [0.08], "clicks.snap_distance": [0.001, 0.1]}
-    file = write_search(tmp_path, rooms, space=space, stages=1)
+    file = write_search(tmp_path, rooms, {}, space=space, stages=1)
     ran = bound3d("tune", file, "--truth", rooms / "truth", "--restart")
     assert (ran.status, "Failed broken" in ran.err, "no other settings" in ran.out) == (1, 1, 1)
 
