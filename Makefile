@@ -26,6 +26,7 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.one_room
 	$(BIN)/python -m benchmarks.growth time
 	$(BIN)/python -m benchmarks.growth memory
 	$(BIN)/python -m benchmarks.training cpu

@@ -1,10 +1,15 @@
-"""Fills Numba's cache on a bare corner and a cube, so that workers do not each compile."""
+"""Fills Numba's cache on a bare corner, three rooms and a cube, so that workers do not each compile."""
+
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from bound3d_ray.api import Pinhole, PreparedCloud, View
+from bound3d_ray.api import Pinhole, PreparedCloud, View, label
 from bound3d_ray.models.backbones import build_backbone
+from bound3d_ray.synthetic.collection import write_room
+from bound3d_ray.synthetic.room import Room
 
 print("Compiling the kernels; this takes about a minute")
 floor = np.random.default_rng(0).uniform(0, [1, 1, 0], (2000, 3))
@@ -13,6 +18,12 @@ view = View(np.eye(4), colour, camera, np.full((30, 40), 1000, np.uint16), camer
 for precision in (np.float32, np.float64):
     corner = np.vstack([floor, floor[:, ::-1]], dtype=precision)
     PreparedCloud(corner, views=[view]).label([0, 2000], ["floor", "wall"])
+
+with tempfile.TemporaryDirectory() as folder:
+    for number in range(3):
+        write_room(folder, f"room{number}", Room(number), views=0, spacing=0.08)
+    Path(folder, "clicks/room2.csv").unlink()
+    label(f"{folder}/scans", f"{folder}/clicks", f"{folder}/out", settings="cluster.executor=local")
 
 cells = torch.cartesian_prod(torch.tensor([0]), *[torch.arange(20)] * 3)
 for name in ("small", "ptv2"):

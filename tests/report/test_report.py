@@ -202,6 +202,9 @@ def test_a_training_runs_curves_are_drawn(browser, copy):
     for path in [copy / "labels/filmed.parquet", copy / "labels/site/deep.parquet"]:
         path.unlink()
     shutil.rmtree(copy / "boundaries")
+    for path in (copy / "records").rglob("*.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"estimated_purity": None}))
+    shutil.rmtree(copy / "report")
     described = json.loads((copy / "run.json").read_text())
     (copy / "run.json").write_text(json.dumps(described | {"command": "train"}))
     journal = Journal(RunStore(str(copy)), lambda _: None)
