@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.common import data_folder, print_heading, print_row
 from benchmarks.speed import seconds_for
 
-ROOMS = "Area_6_office_1", "Area_6_conferenceRoom_1", "Area_6_hallway_2"
+ROOMS = "Area_6_office_1", "Area_6_pantry_1", "Area_6_hallway_3"
 REPEATS = 3
 BOUND3D = sys.executable, "-m", "bound3d_ray"
 

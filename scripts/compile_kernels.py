@@ -1,4 +1,4 @@
-"""Fills Numba's cache on a bare corner, three rooms and a cube, so that workers do not each compile."""
+"""Fills Numba's cache on small generated scenes, so that workers do not each compile."""
 
 import tempfile
 from pathlib import Path
