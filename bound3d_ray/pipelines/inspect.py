@@ -44,6 +44,7 @@ class SceneFindings:
     guessed_columns: list[str] | None = None  # of a table that does not name them
     size: list[float] | None = None
     spacing: float | None = None  # median, from a point to its nearest
+    noise: float | None = None  # the standard deviation across flat surfaces
     unit: float = 1.0
     up: str = "z"
     frames: int = 0
@@ -153,6 +154,7 @@ def _describe(own: SceneFindings, verdict: Verdict, loaded: LoadedScan | None) -
     if loaded:
         own.points, own.colour = len(loaded.cloud.coord), loaded.cloud.has_colour()
         own.size, own.spacing = np.ptp(loaded.nodes.coord, 0).tolist(), _spacing(loaded.nodes)
+        own.noise = loaded.nodes.noise
         own.unit, own.up = loaded.axes
 
 

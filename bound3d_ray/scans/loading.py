@@ -26,6 +26,8 @@ from bound3d_ray.scene import Axes, Cloud
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.records import SceneRecord
 
+_NOTABLE_NOISE = 0.007  # metres
+
 
 class LoadedScan(NamedTuple):
     cloud: Cloud  # in the scan's own units and axes
@@ -83,6 +85,11 @@ class ScanLoader:
             counts["frame(s) with a lost pose"] = capture.lost
             counts["pose(s) without images"] = capture.imageless
         notes = [f"passed over {count:,} {what}" for what, count in counts.items() if count]
+        if nodes.noise > _NOTABLE_NOISE:
+            notes.append(
+                f"the points stray from their surfaces by {100 * nodes.noise:.1f} cm, which hides "
+                "thin objects such as boards and doors; check their labels"
+            )
         return SceneRecord(
             scene=self.scan.name,
             fingerprint="",
@@ -95,6 +102,7 @@ class ScanLoader:
             seconds=self.watch.seconds,
             unit=axes.unit,
             up=axes.up,
+            noise=nodes.noise,
         )
 
     def _edges(self, axes: Axes) -> list[EdgeView]:

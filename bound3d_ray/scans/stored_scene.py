@@ -30,7 +30,7 @@ class StoredScene:
         settings, scene = self._settings, self.record.scene
         with naming(self.path):
             upright = self.record.axes().upright_cloud(self.cloud)
-            nodes = voxel_downsample(*upright, settings.cloud.voxel)
+            nodes = voxel_downsample(*upright, settings.cloud.voxel, self.record.noise is None)
         stored = self._store.read_boundaries(scene, None)
         shape = len(nodes.coord), -(-settings.cloud.neighbours // 8)
         known = stored.boundaries if stored and stored.boundaries.blocked.shape == shape else None

@@ -39,6 +39,7 @@ class SceneRecord:
     recipe: str = ""  # a fingerprint of all else that shaped the labels
     reading: dict[str, Any] | None = None  # the `scans` settings that are not the defaults
     judged_by: str | None = None  # a fingerprint of the scorer and the class model, if any
+    noise: float | None = None  # in metres; without it, the nodes are those from before 0.4
     # Only the index has these two.
     etag: str = field(default="", compare=False)  # of the record's own file
     stamp: str = field(default="", compare=False)  # like `fingerprint`, but from listings alone

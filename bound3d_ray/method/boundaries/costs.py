@@ -18,6 +18,7 @@ _LEAST_COST = 2e-4
 _WHOLE_BORDER_WEIGHT = 0.6
 _SEEN_DISCOUNT = 0.5
 _SEAM_PREMIUM = 3.0
+_HARMLESS_NOISE = 0.007  # metres
 
 
 def contact_costs(
@@ -45,6 +46,11 @@ def gap_costs(patches: Patches, surfaces: Surfaces, gaps: Gaps, ground: float) -
     )
     cost: Floats = (0.28 * gaps.width**2 + 70 * gaps.offset**2 + 2 * hue) * smallness**1.1
     return _LEAST_COST + cost * np.exp(-on_ground)
+
+
+def noise_premium(noise: float) -> float:
+    """A factor for every cost: removing noise also flattens the faint borders between objects."""
+    return max(noise / _HARMLESS_NOISE, 1.0)
 
 
 def _shape_cost(

@@ -8,7 +8,7 @@ import numpy as np
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, index, kernel
 from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.contacts import Crossings, measure_contacts
-from bound3d_ray.method.boundaries.costs import contact_costs, gap_costs
+from bound3d_ray.method.boundaries.costs import contact_costs, gap_costs, noise_premium
 from bound3d_ray.method.boundaries.creases import measure_creases
 from bound3d_ray.method.boundaries.edges import EdgeView
 from bound3d_ray.method.boundaries.gaps import find_gaps
@@ -66,6 +66,7 @@ def find_boundaries(
     is_crease = creases.angle > np.radians(settings.boundaries.crease_angle)
     stops = is_crease | (cost >= settings.boundaries.threshold)
     blocked = _block(graph.neighbours, links, stops, on_boundary)
+    link_cost = np.concatenate([cost, gap_costs(patches, surfaces, gaps, ground)], dtype=np.float32)
     return Boundaries(
         on_boundary,
         blocked,
@@ -76,7 +77,7 @@ def find_boundaries(
         surfaces.structure[surfaces.of_patch],
         np.concatenate([contacts.first, gaps.first]),
         np.concatenate([contacts.second, gaps.second]),
-        np.concatenate([cost, gap_costs(patches, surfaces, gaps, ground)], dtype=np.float32),
+        link_cost * noise_premium(graph.noise),
     )
 
 

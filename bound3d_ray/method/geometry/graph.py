@@ -7,12 +7,10 @@ import numpy as np
 
 from bound3d_ray.arrays import Bytes, Floats, Ints, kernel
 from bound3d_ray.errors import InputError
-from bound3d_ray.method.geometry.neighbours import nearest_neighbours
+from bound3d_ray.method.geometry.neighbours import FARTHEST_NEIGHBOUR, nearest_neighbours
 from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
 from bound3d_ray.method.geometry.vectors import dot, offset
 from bound3d_ray.settings import CloudSettings
-
-_FARTHEST_NEIGHBOUR = 0.5  # metres
 
 CLOSE_NEIGHBOURS = 6  # the nearest few, which touch a node rather than merely surround it
 
@@ -33,10 +31,10 @@ def connect(
     search: Callable[[Floats, int, float, float], Ints] = nearest_neighbours,
 ) -> Graph:
     first_radius = 1.1 * settings.voxel * settings.neighbours**0.5
-    neighbours = search(nodes.coord, settings.neighbours, first_radius, _FARTHEST_NEIGHBOUR)
+    neighbours = search(nodes.coord, settings.neighbours, first_radius, FARTHEST_NEIGHBOUR)
     if np.mean(neighbours[:, 3] == np.arange(len(neighbours))) > 0.5:
         raise InputError(
-            f"most points have almost no neighbour within {_FARTHEST_NEIGHBOUR} units: "
+            f"most points have almost no neighbour within {FARTHEST_NEIGHBOUR} units: "
             "the scan is not in metres (scans.units names others), or too sparse to show surfaces"
         )
     spacing = _spacing(nodes.coord, neighbours, settings.voxel / 4)

@@ -10,6 +10,8 @@ from bound3d_ray.arrays import Bools, Floats, Ints, index, inlined, kernel
 from bound3d_ray.method.geometry.grid import Grid, build_grid, points_around
 from bound3d_ray.method.geometry.vectors import row
 
+FARTHEST_NEIGHBOUR = 0.5  # metres
+
 _LANES = 32  # loops that run a multiple of this need no scalar tail
 _SPARE = 8  # candidates beyond those wanted that are cheaper to rank than to rule out
 _MOST_GUESSES = 4

@@ -3,10 +3,13 @@
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, inlined, kernel
-from bound3d_ray.method.geometry.vectors import dot, minus, offset, row
+from bound3d_ray.method.geometry.vectors import Vector, dot, minus, offset, row
 
 NEWTON_STEPS = 4
 NEGLIGIBLE = 1e-30
+
+Moments = tuple[float, ...]  # weighted sums of 1, x, y, z, xx, xy, xz, yy, yz and zz
+NO_MOMENTS = (0.0,) * 10
 
 
 def find_normals(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats]:
@@ -42,6 +45,31 @@ def least_axis(
     if length < NEGLIGIBLE:  # a lone point or a line
         return 0.0, 0.0, 1.0, 0.0
     return x / length, y / length, z / length, max(root, 0.0)
+
+
+@inlined
+def add_moments(sums: Moments, point: Vector, weight: float) -> Moments:
+    x, y, z = point
+    u, v, w = weight * x, weight * y, weight * z
+    first = sums[0] + weight, sums[1] + u, sums[2] + v, sums[3] + w
+    along_x = sums[4] + u * x, sums[5] + u * y, sums[6] + u * z
+    return first + along_x + (sums[7] + v * y, sums[8] + v * z, sums[9] + w * z)
+
+
+@inlined
+def plane_of(sums: Moments) -> tuple[Vector, Vector, float]:
+    """The best plane's normal and centre, and the mean squared distance from it."""
+    share = 1 / sums[0]
+    x, y, z = sums[1] * share, sums[2] * share, sums[3] * share
+    u, v, w, residual = least_axis(
+        sums[4] * share - x * x,
+        sums[5] * share - x * y,
+        sums[6] * share - x * z,
+        sums[7] * share - y * y,
+        sums[8] * share - y * z,
+        sums[9] * share - z * z,
+    )
+    return (u, v, w), (x, y, z), residual
 
 
 @kernel

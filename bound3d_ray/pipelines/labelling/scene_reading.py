@@ -24,6 +24,8 @@ from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import LabelStore, StoredBoundaries, fingerprint
 from bound3d_ray.store.records import SceneRecord
 
+_BOUNDARY_VERSION = 2  # raise it whenever the same input would give other nodes or boundaries
+
 
 class FirstPass(NamedTuple):
     """What a scene has already cost, as one of the class model's sample."""
@@ -81,7 +83,9 @@ class ReadScene(NamedTuple):
 
 def boundary_key(job: SceneJob, settings: Settings, keyframes: list[str]) -> str:
     views = (settings.views, keyframes) if keyframes else None
-    return fingerprint(job.scan.identity(), settings.cloud, settings.boundaries, views)
+    return fingerprint(
+        _BOUNDARY_VERSION, job.scan.identity(), settings.cloud, settings.boundaries, views
+    )
 
 
 def plan_views(job: SceneJob, run: Run) -> ViewPlan:
