@@ -1,48 +1,53 @@
 """Moves noisy points onto their surfaces, and keeps the creases and steps between those."""
 
+import math
+
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, index, kernel
+from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
+from bound3d_ray.method.geometry.cells import Cells, average_cells
 from bound3d_ray.method.geometry.neighbours import FARTHEST_NEIGHBOUR, nearest_neighbours
 from bound3d_ray.method.geometry.normals import NO_MOMENTS, add_moments, plane_of
 from bound3d_ray.method.geometry.vectors import advance, dot, minus, offset, row
 
-CELL_DEVIATIONS = 2.0  # in smaller cells, a dense surface is as thick as a neighbourhood is wide
-
+_NOISE_PER_STAGE = 0.008  # metres
+_CELL_DEVIATIONS = 2.0  # in smaller cells, a dense surface is as thick as a neighbourhood is wide
 _NEIGHBOURS = 24
-_PASSES = 5
+_PASSES = 3
 # What makes a neighbour count a quarter as much.
 _HEIGHT = 2.0  # over the plane, in standard deviations of the noise
 _TURN = 0.3  # the sine between the normals
 _TINT = 0.06  # CIELAB / 100
 
 
-def local_planes(
-    coord: Floats, colour: Floats, count: Floats, cell: float, noise: float
-) -> tuple[Floats, Floats]:
-    """A point and the normal of the surface at each cell, which is the mean of `count` points.
+def denoise(points: Floats, colour: Bytes | None, voxel: float, noise: float) -> Floats:
+    """Each stage leaves the surfaces thinner, so that the next finds its neighbours along them."""
+    size = max(_CELL_DEVIATIONS * noise, voxel)
+    for _ in range(math.ceil(noise / _NOISE_PER_STAGE)):
+        cells = average_cells(points, colour, size)
+        points = _project(points, cells.of_point, *_local_planes(cells, size, noise))
+    return points
+
+
+def _local_planes(cells: Cells, size: float, noise: float) -> tuple[Floats, Floats]:
+    """Each cell's foot on its surface, and the normal there.
 
     A bilateral filter: each pass fits planes to where the last one left the cells, so it reaches
     farther along a surface while the neighbours on other surfaces count ever less.
     """
-    first_radius = 1.1 * cell * _NEIGHBOURS**0.5
-    neighbours = nearest_neighbours(coord, _NEIGHBOURS, first_radius, FARTHEST_NEIGHBOUR)
-    foot, normal = coord, np.zeros_like(coord)
+    first_radius = 1.1 * size * _NEIGHBOURS**0.5
+    neighbours = nearest_neighbours(cells.coord, _NEIGHBOURS, first_radius, FARTHEST_NEIGHBOUR)
+    foot, normal = cells.coord, np.zeros_like(cells.coord)
     for _ in range(_PASSES):
-        foot, normal = _refit(coord, colour, count, neighbours, foot, normal, _HEIGHT * noise)
+        foot, normal = _refit(cells, neighbours, foot, normal, _HEIGHT * noise)
     return foot, normal
 
 
 @kernel
 def _refit(
-    coord: Floats,
-    colour: Floats,
-    count: Floats,
-    neighbours: Ints,
-    foot: Floats,
-    normal: Floats,
-    height: float,
+    cells: Cells, neighbours: Ints, foot: Floats, normal: Floats, height: float
 ) -> tuple[Floats, Floats]:
+    _, coord, colour, count = cells
     new_foot, new_normal = np.empty_like(foot), np.empty_like(normal)
     per_height, per_turn, per_tint = height**-2.0, _TURN**-2.0, _TINT**-2.0
     for i in range(len(coord)):
@@ -62,7 +67,7 @@ def _refit(
 
 
 @kernel
-def project(points: Floats, plane: Ints, foot: Floats, normal: Floats) -> Floats:
+def _project(points: Floats, plane: Ints, foot: Floats, normal: Floats) -> Floats:
     """Each point's nearest place on its `plane`."""
     moved = np.empty_like(points)
     for i in range(len(points)):

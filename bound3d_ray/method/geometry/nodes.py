@@ -1,22 +1,21 @@
 """A scan thinned to one node a cell, in a local frame."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel, library
 from bound3d_ray.errors import InputError
-from bound3d_ray.method.geometry.denoising import CELL_DEVIATIONS, local_planes, project
-from bound3d_ray.method.geometry.grid import sorted_cells
-from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.method.geometry.cells import average_cells
+from bound3d_ray.method.geometry.denoising import denoise
 from bound3d_ray.method.geometry.noise import measure_noise
 
 _DECIMALS = 4
 # All in metres.
 _QUANTUM = 10.0**-_DECIMALS
+_OFF_LATTICE = 0.0005  # keeps positions in whole millimetres off the walls of the cells
 _FARTHEST_POINT = 5000.0
 _TALLEST_SCAN = 100.0
 _SMALLEST_SCAN = 0.2
@@ -47,13 +46,6 @@ def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDAr
     return xp.concatenate([values, xp.full_like(values[:1], missing)]).take(node_of_point)
 
 
-class _Cells(NamedTuple):
-    of_point: Ints
-    coord: Floats
-    colour: Floats
-    count: Floats
-
-
 def voxel_downsample(
     coord: Floats, colour: Bytes | None, voxel: float, before_0_4: bool = False
 ) -> Nodes:
@@ -62,34 +54,19 @@ def voxel_downsample(
     origin = _middle(coord, is_filler)
     if not before_0_4:
         # Points then round as they would in their file, so rounding them there changes nothing.
-        origin = origin.round(_DECIMALS)
+        origin = origin.round(_DECIMALS) - _OFF_LATTICE
     points = to_local(coord, origin)
     points[is_filler] = np.nan
     usable = np.flatnonzero(~np.isnan(points[:, 0]))
     kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
     measured, rgb = points[kept], None if colour is None else colour[kept]
-    cells = _average_cells(measured, rgb, voxel)
+    cells = average_cells(measured, rgb, voxel)
     noise = 0.0 if before_0_4 else measure_noise(measured[:: len(measured) // len(cells.coord)])
     if _LEAST_NOISE < noise < _MOST_NOISE:
-        if (size := max(CELL_DEVIATIONS * noise, voxel)) > voxel:
-            cells = _average_cells(measured, rgb, size)
-        planes = local_planes(cells.coord, cells.colour, cells.count, size, noise)
-        cells = _average_cells(project(measured, cells.of_point, *planes), rgb, voxel)
+        cells = average_cells(denoise(measured, rgb, voxel, noise), rgb, voxel)
     node_of_point = np.full(len(points), -1, np.int32)
     node_of_point[kept] = cells.of_point
     return Nodes(origin, points, node_of_point, cells.coord, cells.colour, noise)
-
-
-def _average_cells(points: Floats, colour: Bytes | None, size: float) -> _Cells:
-    keys, cell = sorted_cells(points, size)
-    weight = np.ones(len(cell), np.float32)
-    centres, count = group_means(points, weight, cell, len(keys))
-    if colour is None:
-        rgb: Floats = np.full_like(centres, 128)
-    else:
-        rgb = group_means(colour.astype(np.float32), weight, cell, len(keys))[0]
-    lab = cv2.cvtColor(rgb[None] / 255, cv2.COLOR_RGB2Lab)[0] / np.float32(100)
-    return _Cells(cell, centres, lab, count)
 
 
 def to_local(coord: Floats, origin: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Unoriented normals that stay sharp at creases."""
 
+from typing import Any
+
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, inlined, kernel
@@ -48,7 +50,7 @@ def least_axis(
 
 
 @inlined
-def add_moments(sums: Moments, point: Vector, weight: float) -> Moments:
+def add_moments(sums: Moments, point: Vector, weight: Any) -> Moments:
     x, y, z = point
     u, v, w = weight * x, weight * y, weight * z
     first = sums[0] + weight, sums[1] + u, sums[2] + v, sums[3] + w
@@ -77,24 +79,12 @@ def fit_planes(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats, Floats]
     """Each neighbourhood's normal, centre and mean squared distance from its plane."""
     normal, centre = np.empty_like(coord), np.empty_like(coord)
     residual = np.empty(len(coord), np.float32)
-    share = 1 / (neighbours.shape[1] + 1)
+    one = np.float32(1)
     for i in range(len(coord)):
-        x = y = z = xx = xy = xz = yy = yz = zz = 0.0
+        moments = add_moments(NO_MOMENTS, (0.0, 0.0, 0.0), one)
         for slot in range(neighbours.shape[1]):
-            j = neighbours[i, slot]
-            dx, dy, dz = offset(coord, i, j)
-            x, y, z = x + dx, y + dy, z + dz
-            xx, xy, xz = xx + dx * dx, xy + dx * dy, xz + dx * dz
-            yy, yz, zz = yy + dy * dy, yz + dy * dz, zz + dz * dz
-        x, y, z = x * share, y * share, z * share
-        normal[i, 0], normal[i, 1], normal[i, 2], residual[i] = least_axis(
-            xx * share - x * x,
-            xy * share - x * y,
-            xz * share - x * z,
-            yy * share - y * y,
-            yz * share - y * z,
-            zz * share - z * z,
-        )
+            moments = add_moments(moments, offset(coord, i, neighbours[i, slot]), one)
+        (normal[i, 0], normal[i, 1], normal[i, 2]), (x, y, z), residual[i] = plane_of(moments)
         centre[i, 0], centre[i, 1], centre[i, 2] = coord[i, 0] + x, coord[i, 1] + y, coord[i, 2] + z
     return normal, centre, residual
 
