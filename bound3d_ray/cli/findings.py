@@ -32,7 +32,7 @@ def _lines(scene: SceneFindings) -> Iterator[str]:
         kind = "fused points" if scene.fused else "points"
         parts = [f"{scene.points:,} {kind} with{'out' * (not scene.colour)} colour"]
         parts += [f"spacing {100 * scene.spacing:.2g} cm"] if scene.spacing else []
-        parts += [f"noise {1000 * scene.noise:.1f} mm"] if scene.noise is not None else []
+        parts += [f"noise {1000 * scene.noise:.1f} mm"] if scene.noise else ["no measurable noise"]
         parts += [" x ".join(f"{length:.1f}" for length in scene.size) + " m", f"{scene.up} up"]
         yield ", ".join(parts + [f"in units of {scene.unit:g} m"] * (scene.unit != 1))
     if scene.guessed_columns:

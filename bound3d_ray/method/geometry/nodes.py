@@ -21,8 +21,7 @@ _TALLEST_SCAN = 100.0
 _SMALLEST_SCAN = 0.2
 _COARSEST_STEP = 0.01
 _BESIDE_ORIGIN = 0.25
-_LEAST_NOISE = 0.003  # that is worth removing
-_MOST_NOISE = 0.05  # beyond it, the points fill a volume and show no surface to move them to
+_LEAST_NOISE = 0.004  # that is worth removing
 
 _MOST_AT_ORIGIN = 32  # rows; a mesh may repeat a corner
 
@@ -62,7 +61,7 @@ def voxel_downsample(
     measured, rgb = points[kept], None if colour is None else colour[kept]
     cells = average_cells(measured, rgb, voxel)
     noise = 0.0 if before_0_4 else measure_noise(measured[:: len(measured) // len(cells.coord)])
-    if _LEAST_NOISE < noise < _MOST_NOISE:
+    if noise > _LEAST_NOISE:
         cells = average_cells(denoise(measured, rgb, voxel, noise), rgb, voxel)
     node_of_point = np.full(len(points), -1, np.int32)
     node_of_point[kept] = cells.of_point
