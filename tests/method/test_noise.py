@@ -118,7 +118,7 @@ def test_inspect_shows_the_noise_and_notes_it_when_high(scans):
     clean, rough = json.loads(bound3d("inspect", scans, "--json").out)["scenes"].values()
     assert [clean["noise"], rough["noise"]] == pytest.approx([0.001, 0.01], rel=0.2)
     assert not clean["notes"]
-    assert "stray from their surfaces by 1.0 cm" in rough["notes"][0]
+    assert f"stray from their surfaces by {100 * rough['noise']:.1f} cm" in rough["notes"][0]
     assert f"noise {1000 * rough['noise']:.1f} mm" in bound3d("inspect", scans).out
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
 from bound3d_ray.method.geometry.cells import Cells, average_cells
 from bound3d_ray.method.geometry.neighbours import FARTHEST_NEIGHBOUR, nearest_neighbours
-from bound3d_ray.method.geometry.normals import NO_MOMENTS, add_moments, plane_of
+from bound3d_ray.method.geometry.normals import NO_MOMENTS, add_moments, plane_of, sharpen_normals
 from bound3d_ray.method.geometry.vectors import advance, dot, minus, offset, row
 
 _NOISE_PER_STAGE = 0.008  # metres
@@ -37,18 +37,23 @@ def _local_planes(cells: Cells, size: float, noise: float) -> tuple[Floats, Floa
     """
     first_radius = 1.1 * size * _NEIGHBOURS**0.5
     neighbours = nearest_neighbours(cells.coord, _NEIGHBOURS, first_radius, FARTHEST_NEIGHBOUR)
-    foot, normal = cells.coord, np.zeros_like(cells.coord)
+    foot, height = cells.coord, _HEIGHT * noise
+    rough, centre, residual = _refit(cells, neighbours, foot, np.zeros_like(foot), height)
+    # A plane across a crease would round it off, so the cells there start from one of its sides.
+    normal = sharpen_normals(foot, neighbours, rough, centre, residual)
     for _ in range(_PASSES):
-        foot, normal = _refit(cells, neighbours, foot, normal, _HEIGHT * noise)
+        normal, foot, _ = _refit(cells, neighbours, foot, normal, height)
     return foot, normal
 
 
 @kernel
 def _refit(
     cells: Cells, neighbours: Ints, foot: Floats, normal: Floats, height: float
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
+    """Each cell's new normal and foot, and the mean squared distance from that plane."""
     _, coord, colour, count = cells
     new_foot, new_normal = np.empty_like(foot), np.empty_like(normal)
+    residual = np.empty(len(foot), np.float32)
     per_height, per_turn, per_tint = height**-2.0, _TURN**-2.0, _TINT**-2.0
     for i in range(len(coord)):
         moments, up = NO_MOMENTS, row(normal, i)
@@ -58,12 +63,12 @@ def _refit(
             turn = dot(up, up) - dot(up, row(normal, j)) ** 2  # nil before the first fit
             doubt = per_height * dot(span, up) ** 2 + per_turn * turn + per_tint * dot(tint, tint)
             moments = add_moments(moments, span, count[j] / (1 + doubt) ** 2)
-        across, centre, _ = plane_of(moments)
+        across, centre, residual[i] = plane_of(moments)
         # From the measured place, so that no cell drifts along its surface.
         depth = dot(centre, across) - dot(minus(row(coord, i), row(foot, i)), across)
         new_foot[i, 0], new_foot[i, 1], new_foot[i, 2] = advance(row(coord, i), across, depth)
         new_normal[i, 0], new_normal[i, 1], new_normal[i, 2] = across
-    return new_foot, new_normal
+    return new_normal, new_foot, residual
 
 
 @kernel

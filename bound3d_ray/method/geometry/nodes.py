@@ -33,7 +33,7 @@ class Nodes:
     node_of_point: Ints  # (N,) -1 for those passed over
     coord: Floats  # (M, 3)
     colour: Floats  # (M, 3) CIELAB / 100; uniform where the scan has no colour
-    noise: float  # of `points`, as a standard deviation; `coord` is rid of it
+    noise: float  # of `points`, as a standard deviation; `coord` is denoised where it is high
 
     def at_points(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
         """Node values (M,) for each input row, with `missing` for those passed over."""
