@@ -99,6 +99,12 @@ def test_rounding_and_survey_coordinates_change_no_label(scan, noise):
     np.testing.assert_array_equal(labelled(scan, coord.round(4) + [5e5, 5412345.678, 321.5]), label)
 
 
+def test_positions_half_way_between_two_steps_round_as_in_a_file():
+    coord = np.round(floor_and_wall()[0] * 32) / 32 + [0, 0, 1]
+    exact, rounded = (voxel_downsample(c, None, VOXEL) for c in (coord, coord.round(4)))
+    np.testing.assert_array_equal(exact.points, rounded.points)
+
+
 def test_jitter_moves_no_point_in_whole_millimetres_to_another_node(scan):
     coord = scan[0].coord.astype(float).round(3)
     before, after = (voxel_downsample(c, None, VOXEL) for c in (coord, noisy(coord, 0.00005)))

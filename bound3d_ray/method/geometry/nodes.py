@@ -54,7 +54,7 @@ def voxel_downsample(
     if not before_0_4:
         # Points then round as they would in their file, so rounding them there changes nothing.
         origin = origin.round(_DECIMALS) - _OFF_LATTICE
-    points = to_local(coord, origin)
+    points = to_local(coord, origin, round_first=not before_0_4)
     points[is_filler] = np.nan
     usable = np.flatnonzero(~np.isnan(points[:, 0]))
     kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
@@ -68,10 +68,10 @@ def voxel_downsample(
     return Nodes(origin, points, node_of_point, cells.coord, cells.colour, noise)
 
 
-def to_local(coord: Floats, origin: Floats) -> Floats:
+def to_local(coord: Floats, origin: Floats, round_first: bool = True) -> Floats:
     """Positions (N, 3) as float32 around `origin`; NaN where not finite or kilometres away."""
     local = np.empty((len(coord), 3), np.float32)
-    _shift(np.ascontiguousarray(coord), origin, local)
+    _shift(np.ascontiguousarray(coord), origin, round_first, local)
     return local
 
 
@@ -81,11 +81,14 @@ def camera_offset(position: Floats, origin: Floats) -> Floats:
 
 
 @kernel
-def _shift(coord: Floats, origin: Floats, local: Floats) -> None:
+def _shift(coord: Floats, origin: Floats, round_first: bool, local: Floats) -> None:
     for i in range(len(coord)):
         near = True
         for axis in range(3):
-            value = coord[i, axis] - origin[axis]
+            value = np.float64(coord[i, axis])
+            if round_first:  # a value half way between two steps then goes where `round` sends it
+                value = np.rint(value * 10**_DECIMALS) * _QUANTUM
+            value -= origin[axis]
             near &= abs(value) < _FARTHEST_POINT
             # Rounding hides the last bits, which differ once a scan is moved to survey coordinates.
             local[i, axis] = np.rint(value / _QUANTUM) * _QUANTUM
