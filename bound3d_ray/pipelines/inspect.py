@@ -44,6 +44,7 @@ class SceneFindings:
     guessed_columns: list[str] | None = None  # of a table that does not name them
     size: list[float] | None = None
     spacing: float | None = None  # median, from a point to its nearest
+    noise: float | None = None  # the standard deviation across flat surfaces
     unit: float = 1.0
     up: str = "z"
     frames: int = 0
@@ -164,6 +165,7 @@ def _describe(finding: SceneFindings, verdict: Verdict, loaded: LoadedScan | Non
             np.ptp(loaded.nodes.coord, 0).tolist(),
             _spacing(loaded.nodes),
         )
+        finding.noise = loaded.nodes.noise
         finding.unit, finding.up = loaded.axes
 
 

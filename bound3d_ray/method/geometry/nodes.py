@@ -3,23 +3,25 @@
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, kernel, library
 from bound3d_ray.errors import InputError
-from bound3d_ray.method.geometry.grid import sorted_cells
-from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.method.geometry.cells import average_cells
+from bound3d_ray.method.geometry.denoising import denoise
+from bound3d_ray.method.geometry.noise import measure_noise
 
 _DECIMALS = 4
 # All in metres.
 _QUANTUM = 10.0**-_DECIMALS
+_OFF_LATTICE = 0.0005  # keeps positions in whole millimetres off the walls of the cells
 _FARTHEST_POINT = 5000.0
 _TALLEST_SCAN = 100.0
 _SMALLEST_SCAN = 0.2
 _COARSEST_STEP = 0.01
 _BESIDE_ORIGIN = 0.25
+_LEAST_NOISE = 0.004  # that is worth removing
 
 _MOST_AT_ORIGIN = 32  # rows; a mesh may repeat a corner
 
@@ -31,6 +33,7 @@ class Nodes:
     node_of_point: Ints  # (N,) -1 for those passed over
     coord: Floats  # (M, 3)
     colour: Floats  # (M, 3) CIELAB / 100; uniform where the scan has no colour
+    noise: float  # of `points`, as a standard deviation; `coord` is denoised where it is high
 
     def at_points(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
         """Node values (M,) for each input row, with `missing` for those passed over."""
@@ -42,30 +45,33 @@ def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDAr
     return xp.concatenate([values, xp.full_like(values[:1], missing)]).take(node_of_point)
 
 
-def voxel_downsample(coord: Floats, colour: Bytes | None, voxel: float) -> Nodes:
+def voxel_downsample(
+    coord: Floats, colour: Bytes | None, voxel: float, before_0_4: bool = False
+) -> Nodes:
+    """`before_0_4` gives the nodes that the boundaries of earlier releases belong to."""
     is_filler = _without_return(coord)
     origin = _middle(coord, is_filler)
-    points = to_local(coord, origin)
+    if not before_0_4:
+        # Points then round as they would in their file, so rounding them there changes nothing.
+        origin = origin.round(_DECIMALS) - _OFF_LATTICE
+    points = to_local(coord, origin, round_first=not before_0_4)
     points[is_filler] = np.nan
     usable = np.flatnonzero(~np.isnan(points[:, 0]))
     kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
-    keys, node = sorted_cells(points[kept], voxel)
+    measured, rgb = points[kept], None if colour is None else colour[kept]
+    cells = average_cells(measured, rgb, voxel)
+    noise = 0.0 if before_0_4 else measure_noise(measured[:: len(measured) // len(cells.coord)])
+    if noise > _LEAST_NOISE:
+        cells = average_cells(denoise(measured, rgb, voxel, noise), rgb, voxel)
     node_of_point = np.full(len(points), -1, np.int32)
-    node_of_point[kept] = node
-    weight = np.ones(len(node), np.float32)
-    centres = group_means(points[kept], weight, node, len(keys))[0]
-    if colour is None:
-        rgb: Floats = np.full_like(centres, 128)
-    else:
-        rgb = group_means(colour[kept].astype(np.float32), weight, node, len(keys))[0]
-    lab = cv2.cvtColor(rgb[None] / 255, cv2.COLOR_RGB2Lab)[0] / np.float32(100)
-    return Nodes(origin, points, node_of_point, centres, lab)
+    node_of_point[kept] = cells.of_point
+    return Nodes(origin, points, node_of_point, cells.coord, cells.colour, noise)
 
 
-def to_local(coord: Floats, origin: Floats) -> Floats:
+def to_local(coord: Floats, origin: Floats, round_first: bool = True) -> Floats:
     """Positions (N, 3) as float32 around `origin`; NaN where not finite or kilometres away."""
     local = np.empty((len(coord), 3), np.float32)
-    _shift(np.ascontiguousarray(coord), origin, local)
+    _shift(np.ascontiguousarray(coord), origin, round_first, local)
     return local
 
 
@@ -75,11 +81,14 @@ def camera_offset(position: Floats, origin: Floats) -> Floats:
 
 
 @kernel
-def _shift(coord: Floats, origin: Floats, local: Floats) -> None:
+def _shift(coord: Floats, origin: Floats, round_first: bool, local: Floats) -> None:
     for i in range(len(coord)):
         near = True
         for axis in range(3):
-            value = coord[i, axis] - origin[axis]
+            value = np.float64(coord[i, axis])
+            if round_first:  # a value half way between two steps then goes where `round` sends it
+                value = np.rint(value * 10**_DECIMALS) * _QUANTUM
+            value -= origin[axis]
             near &= abs(value) < _FARTHEST_POINT
             # Rounding hides the last bits, which differ once a scan is moved to survey coordinates.
             local[i, axis] = np.rint(value / _QUANTUM) * _QUANTUM
