@@ -25,8 +25,9 @@ from bound3d_ray.store.records import (
 )
 
 FORMAT_VERSION = 1
-ALGORITHM_VERSION = 1  # raise it whenever the same input would give other boundaries
+BOUNDARY_VERSION = 2  # raise it whenever the same input would give other nodes or boundaries
 SCORER_VERSION = 1  # and this whenever the same boundaries and clicks would give other labels
+METHOD_VERSION = BOUNDARY_VERSION, SCORER_VERSION
 
 _CLASS_MODEL = "class-model.npz"
 KINDS = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "records": ".json"}
@@ -34,7 +35,8 @@ KINDS = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "record
 
 def fingerprint(*parts: object) -> str:
     """A digest of plain values, tuples and dataclasses."""
-    text = json.dumps([ALGORITHM_VERSION, *parts], default=_members, sort_keys=True)
+    # Stored checkpoints hold fingerprints, so the leading 1 has to stay.
+    text = json.dumps([1, *parts], default=_members, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

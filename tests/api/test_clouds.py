@@ -11,6 +11,11 @@ from hypothesis import strategies as st
 
 from bound3d_ray.api import UNLABELLED, InputError, PreparedCloud, Settings
 from bound3d_ray.clicks.budgets import Budget, draw_clicks
+from bound3d_ray.method.backends.backend import CPU
+from bound3d_ray.method.backends.claims import Sources
+from bound3d_ray.method.prepared import prepare_cloud
+from bound3d_ray.method.propagation.shared_patches import SharedPatches
+from bound3d_ray.scene import checked_cloud
 from bound3d_ray.settings import FillSettings, RoundSettings
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room
@@ -111,6 +116,26 @@ def test_two_classes_on_one_featureless_plane_keep_their_sides():
     assert (label[coord[:, 0] < 0.8] == 0).all()
     assert (label[coord[:, 0] > 3.2] == 1).all()
     assert (label[np.abs(coord[:, 0] - 2) < 0.1] == UNLABELLED).all()
+
+
+def test_a_patch_with_two_classes_is_split_along_its_faint_edge():
+    coord = sheet((0, 0, 0), (4, 0, 0), (0, 2, 0))
+    is_left, random = coord[:, 0] < 1, np.random.default_rng(0)
+    colour = (128 + 3 * is_left[:, None] + random.normal(0, 0.7, coord.shape)).round()
+    (graph, boundaries), clicks = (
+        prepare_cloud(checked_cloud(coord, colour), Settings()),
+        [0.8, 3.5],
+    )
+    patch_of = np.zeros_like(boundaries.patch_of)  # as if the edge had been too faint for a border
+    whole = boundaries._replace(patch_of=patch_of)
+    nodes = [
+        np.linalg.norm(graph.coord + graph.origin - [x, 1, 0], axis=1).argmin() for x in clicks
+    ]
+    sources = Sources(np.int32(nodes), np.int32([0, 1]), np.int32([1, 1]))
+    label, confidence = np.zeros(len(patch_of), np.int32), np.zeros(len(patch_of), np.float32)
+    shared = SharedPatches(graph, whole, sources, CPU)
+    shared.divide(np.int32([[0, 1]]), np.float32([[0.5, 0.5]]), label, confidence)
+    assert np.mean(graph.at_points(label, -1) == ~is_left) > 0.97  # nearness alone gives 0.71
 
 
 def test_a_wrong_click_is_still_never_overruled(prepared, scan):

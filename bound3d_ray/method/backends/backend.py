@@ -13,7 +13,6 @@ from bound3d_ray.method.backends.cpu.rays import RayCaster, Terrain
 from bound3d_ray.method.backends.cpu.seeds import spaced_apart
 from bound3d_ray.method.geometry.graph import dissent
 from bound3d_ray.method.geometry.neighbours import (
-    distance_to_few,
     distance_to_marked,
     nearest_neighbours,
 )
@@ -35,7 +34,6 @@ class Backend(NamedTuple):
     rays: Callable[[Terrain, RaySettings, int], Callable[[Sources, Claims], None]]
     routes: Callable[[Ints, Ints, Ints, int], Any]
     dijkstra: Callable[[Any, Sources, Claims], None]
-    distance_to_few: Callable[[Floats, Floats], Floats]
     dissent: Callable[[Ints, Ints], Floats]
     spaced_apart: Callable[[Floats, Floats, Ints, Ints, float], Ints]
 
@@ -50,7 +48,6 @@ CPU = Backend(
     rays=RayCaster,
     routes=both_ways,
     dijkstra=dijkstra,
-    distance_to_few=distance_to_few,
     dissent=dissent,
     spaced_apart=spaced_apart,
 )

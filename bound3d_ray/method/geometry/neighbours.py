@@ -47,13 +47,6 @@ def distance_to_marked(coord: Floats, marked: Bools, radius: float) -> Floats:
     return distance
 
 
-def distance_to_few(queries: Floats, targets: Floats) -> Floats:
-    """How far each query is from its nearest target, at any range, in float64."""
-    from scipy.spatial import KDTree  # slow to import, and most scenes never ask
-
-    return KDTree(targets).query(queries)[0]
-
-
 def nearest_within(queries: Floats, targets: Floats, radius: float) -> tuple[Ints, Floats]:
     """Each query's nearest target and its distance; -1 and infinity where none is that near."""
     nearest = np.full(len(queries), -1, np.int32)

@@ -11,7 +11,7 @@ NEWTON_STEPS = 4
 NEGLIGIBLE = 1e-30
 
 Moments = tuple[float, ...]  # weighted sums of 1, x, y, z, xx, xy, xz, yy, yz and zz
-NO_MOMENTS = (0.0,) * 10
+NO_MOMENTS: Moments = (0.0,) * 10
 
 
 def find_normals(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats]:

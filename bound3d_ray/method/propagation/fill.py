@@ -44,7 +44,7 @@ class SurfaceFill:
         self._claims = no_claims(area)
         self._dijkstra(Sources(*map(put, clicks.patches)), self._claims)
         self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
-        self._shared = SharedPatches(graph.coord, boundaries.patch_of, clicks.nodes, backend)
+        self._shared = SharedPatches(graph, boundaries, clicks.nodes, backend)
         nodes, label, cost = clicks.nodes
         placed = Clicks(
             boundaries.patch_of[nodes], label.astype(np.int32), graph.coord[nodes], cost * COST_UNIT

@@ -1,49 +1,80 @@
-"""Patches clicked by several classes. No boundary parts them, so only nearness can."""
+"""Patches clicked by several classes. Each is split along its best edge, or else by nearness."""
 
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, as_type, library, precise
 from bound3d_ray.method.backends.backend import Backend
-from bound3d_ray.method.backends.claims import Sources
-from bound3d_ray.method.backends.cpu.dijkstra import MOST_CLASSES
-from bound3d_ray.method.geometry.groups import group_members
+from bound3d_ray.method.backends.claims import Sources, no_claims, whole_costs
+from bound3d_ray.method.backends.cpu.dijkstra import both_ways, dijkstra
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.geometry.graph import CLOSE_NEIGHBOURS, Graph
+from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.method.geometry.merging import Borders, Regions, join_borders, merge_regions
+from bound3d_ray.method.geometry.vectors import row_dots
+from bound3d_ray.scene import UNLABELLED
+
+_LEAST_CHANGE = np.array([0.002, 0.001, 0.001, 0.0001], np.float32)  # CIELAB / 100, and metres
+_STEP, _EDGE = 0.001, 0.01  # the cost of a link, and of one usual change across it
+_SHARPNESS = 3
 
 
 class SharedPatches:
-    def __init__(self, coord: Floats, patch_of: Ints, clicks: Sources, backend: Backend) -> None:
-        """Measures each of their nodes against each of their classes."""
-        put, clicked = backend.put, patch_of[clicks.place].astype(np.int64)
-        pairs, pair_of = np.unique(clicked * MOST_CLASSES + clicks.label, return_inverse=True)
-        is_shared = np.bincount(pairs // MOST_CLASSES, minlength=patch_of.max() + 1) > 1
-        nodes = np.flatnonzero(is_shared.take(patch_of))
-        start, order = group_members(patch_of[nodes], len(is_shared))
-        nodes = nodes[order]
-        click_start, click_order = group_members(pair_of.astype(np.int32), len(pairs))
-        self._nodes, self._patch = put(nodes), put(patch_of[nodes].astype(np.int64))
-        places, marks = put(coord)[self._nodes], put(coord[clicks.place[click_order]])
-        shared, distances = np.flatnonzero(is_shared[pairs // MOST_CLASSES]), [put(np.zeros(0))]
-        for pair, patch in zip(shared, pairs[shared] // MOST_CLASSES, strict=True):
-            own = marks[click_start[pair] : click_start[pair + 1]]
-            distances.append(backend.distance_to_few(places[start[patch] : start[patch + 1]], own))
-        self._pairs = put(pairs[shared])
-        self._nearness = (library(places).concatenate(distances) + 0.05) ** -2
-        # A node's nearness to a class lies at the pair's offset plus the node's rank in its patch.
-        self._offset = put(np.cumsum([len(part) for part in distances]))
-        self._rank = put(np.arange(len(nodes)) - start[patch_of[nodes]])
+    def __init__(
+        self, graph: Graph, boundaries: Boundaries, clicks: Sources, backend: Backend
+    ) -> None:
+        patch_of, count = boundaries.patch_of, len(boundaries.area)
+        clicked, some_label = patch_of[clicks.place], np.empty(count, clicks.label.dtype)
+        some_label[clicked] = clicks.label
+        is_shared = np.bincount(clicked, clicks.label != some_label[clicked], count) > 0
+        nodes = np.flatnonzero(is_shared[patch_of])
+        claims = no_claims(graph.coord[nodes])
+        if len(nodes):
+            inside = is_shared[clicked]
+            place = np.searchsorted(nodes, clicks.place[inside]).astype(np.int32)
+            start = whole_costs(np.full(len(place), 2 * _STEP))
+            routes = both_ways(*_links(graph, boundaries, nodes), len(nodes))
+            dijkstra(routes, Sources(place, clicks.label[inside], start), claims)
+        nearness = (claims.label != UNLABELLED) * claims.cost.astype(np.float64) ** -_SHARPNESS
+        self._nodes, self._patch = backend.put(nodes), backend.put(patch_of[nodes].astype(np.int64))
+        self._label, self._nearness = backend.put(claims.label), backend.put(nearness)
 
     def divide(self, claimed: Ints, share: Floats, label: Ints, confidence: Floats) -> None:
         """Rewrites these patches' nodes, from the patches' `claimed` classes and their `share`."""
         if not len(self._nodes):
             return
         xp, claimed, share = library(share), claimed[self._patch], share[self._patch]
-        asked = self._patch[:, None] * MOST_CLASSES + claimed
-        pair = xp.searchsorted(self._pairs, asked).clip(0, len(self._pairs) - 1)
-        is_clicked = (self._pairs[pair] == asked) & (claimed >= 0)
+        nearness = ((claimed[:, :, None] == self._label[:, None]) * self._nearness[:, None]).sum(2)
         rows = xp.arange(len(share), device=share.device)
-        rows = rows[is_clicked[rows, share.argmax(1)]]
-        place = (self._offset[pair] + self._rank[:, None]) * is_clicked
-        share = precise(share * is_clicked)[rows]
-        weight = share * self._nearness[place[rows]]
+        rows = rows[(nearness * share)[rows, share.argmax(1)] > 0]  # the likeliest is clicked here
+        share = precise(share * (nearness > 0))[rows]
+        weight = share * nearness[rows]
         label[self._nodes[rows]] = claimed[rows, weight.argmax(1)]
         divided = share.sum(1) * xp.amax(weight, 1) / weight.sum(1)
         confidence[self._nodes[rows]] = as_type(divided, "float32")
+
+
+def _links(graph: Graph, boundaries: Boundaries, nodes: Ints) -> tuple[Ints, Ints, Ints]:
+    """The links among `nodes` within one patch, and what crossing each costs.
+
+    Single nodes are too noisy to show a faint edge, so they are first merged into even pieces.
+    """
+    patch, around = boundaries.patch_of[nodes], graph.neighbours[nodes, :CLOSE_NEIGHBOURS]
+    first, slot = np.nonzero(boundaries.patch_of[around] == patch[:, None])
+    ends = first.astype(np.int32), np.searchsorted(nodes, around[first, slot]).astype(np.int32)
+    each = np.arange(len(nodes), dtype=np.int32)
+    links = join_borders(Borders(*ends, np.ones((len(first), 1), np.float32)), each, len(nodes))[0]
+    height = row_dots(graph.coord[nodes] - boundaries.centre[patch], boundaries.normal[patch])
+    traits = np.column_stack([graph.colour[nodes], height])
+    change, weight = (traits[links.first] - traits[links.second]) ** 2, links.sums[:, 0].copy()
+    usual = group_means(change, weight, patch[links.first], len(boundaries.area))[0]
+    traits /= np.sqrt(usual + _LEAST_CHANGE**2)[patch]
+    single = Regions(np.ones(len(nodes), np.float32), traits)
+    piece, (_, mean), *_ = merge_regions(single, links, _added_variance, [1 / 3, 1])
+    contrast = ((mean[piece[links.first]] - mean[piece[links.second]]) ** 2).sum(1)
+    return links.first, links.second, whole_costs(_STEP + _EDGE * contrast)
+
+
+def _added_variance(pieces: Regions, borders: Borders) -> Floats:
+    a, b = pieces.size[borders.first], pieces.size[borders.second]
+    contrast = ((pieces.mean[borders.first] - pieces.mean[borders.second]) ** 2).sum(1)
+    return a * b / (a + b) * contrast / borders.sums[:, 0]

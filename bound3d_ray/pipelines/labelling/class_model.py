@@ -23,7 +23,7 @@ from bound3d_ray.pipelines.plan import Plan
 from bound3d_ray.pipelines.summary import ClassModelSummary
 from bound3d_ray.scene import NONE
 from bound3d_ray.store.class_model_file import Sampled, StoredClassModel
-from bound3d_ray.store.label_store import SCORER_VERSION, fingerprint
+from bound3d_ray.store.label_store import METHOD_VERSION, fingerprint
 
 
 class ClassModelUpdate:
@@ -31,7 +31,7 @@ class ClassModelUpdate:
         self._planner, self._config, self._store = planner, config, planner.run.store
         request, size = planner.request, config.collection.sample
         self._key = fingerprint(
-            planner.settings_key, SCORER_VERSION, size, sorted(request.held_out)
+            planner.settings_key, METHOD_VERSION, size, sorted(request.held_out)
         )
         self.stored: StoredClassModel | None = None
         self.reason: str | None = None  # to fit one

@@ -25,7 +25,7 @@ from bound3d_ray.scene import NONE
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.files import absolute, bucket_of
-from bound3d_ray.store.label_store import SCORER_VERSION, LabelStore, fingerprint
+from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore, fingerprint
 from bound3d_ray.store.records import SceneRecord
 
 _KEPT_CLASSES = "kept the class list of an earlier run; --classes gives another"
@@ -133,7 +133,7 @@ class LabelPlanner:
         update, judge = self.update, None
         is_scored = self.run.settings.fill.enabled or self._has_unwanted
         if is_scored and not self.request.keeps_old_labels:
-            judge = fingerprint(SCORER_VERSION, model and model.digest, self._has_unwanted)
+            judge = fingerprint(METHOD_VERSION, model and model.digest, self._has_unwanted)
         for name, record in self._unchanged.items():
             if record.judged_by == judge and name not in update.failed:
                 update.reuse(name, Key(record.fingerprint, record.recipe, judge))

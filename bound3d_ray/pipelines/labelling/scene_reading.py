@@ -21,10 +21,13 @@ from bound3d_ray.scans.loading import ScanLoader
 from bound3d_ray.scans.views import EdgeBatch, Keyframes, ViewBatch, choose_views, find_batch_edges
 from bound3d_ray.scene import Cloud
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import LabelStore, StoredBoundaries, fingerprint
+from bound3d_ray.store.label_store import (
+    BOUNDARY_VERSION,
+    LabelStore,
+    StoredBoundaries,
+    fingerprint,
+)
 from bound3d_ray.store.records import SceneRecord
-
-_BOUNDARY_VERSION = 2  # raise it whenever the same input would give other nodes or boundaries
 
 
 class FirstPass(NamedTuple):
@@ -84,7 +87,7 @@ class ReadScene(NamedTuple):
 def boundary_key(job: SceneJob, settings: Settings, keyframes: list[str]) -> str:
     views = (settings.views, keyframes) if keyframes else None
     return fingerprint(
-        _BOUNDARY_VERSION, job.scan.identity(), settings.cloud, settings.boundaries, views
+        BOUNDARY_VERSION, job.scan.identity(), settings.cloud, settings.boundaries, views
     )
 
 

@@ -11,7 +11,7 @@ from bound3d_ray.pipelines.results import Result
 from bound3d_ray.scene import Cloud
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import ClassModelReference, StoredClassModel
-from bound3d_ray.store.label_store import SCORER_VERSION, LabelStore, fingerprint
+from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore, fingerprint
 
 
 class Predictor(Protocol):
@@ -34,7 +34,7 @@ class ClassModelPredictor:
         self.settings, self._model = part_of(config, Settings), stored.reference(store)
         self.classes, self.classes_listed = described["classes"], described["classes_listed"]
         self.class_model: ClassModelReference | None = self._model
-        self.key = fingerprint(self._model.digest, SCORER_VERSION, self.settings)
+        self.key = fingerprint(self._model.digest, METHOD_VERSION, self.settings)
 
     def segment(self, cloud: Cloud, place: NetworkPlace, watch: Stopwatch) -> Result:
         with watch("model"):

@@ -32,7 +32,6 @@ def tensor_backend(device: str, triton: bool = False) -> Backend:
         rays=partial(rays.RayCaster, march=follow),
         routes=dijkstra.both_ways,
         dijkstra=partial(dijkstra.dijkstra, sweep=sweep),
-        distance_to_few=neighbours.distance_to_few,
         dissent=_dissent,
         spaced_apart=seeds.spaced_apart,
     )

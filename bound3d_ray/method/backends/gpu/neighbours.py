@@ -1,12 +1,10 @@
 """The exact searches of geometry/neighbours.py."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from bound3d_ray.method.backends.gpu.grid import Around, Grid
-from bound3d_ray.method.backends.gpu.vectors import BATCH_ENTRIES, dot, root
+from bound3d_ray.method.backends.gpu.vectors import root
 from bound3d_ray.method.geometry.neighbours import widening_radii
 
 _NONE = torch.iinfo(torch.int64).max
@@ -34,9 +32,3 @@ def distance_to_marked(coord: Tensor, marked: Tensor, radius: float) -> Tensor:
     for rows, _, squared in Around(Grid(coord[marked], radius), coord).batches():
         least[rows] = squared.amin(1)
     return root(least.masked_fill_(least >= radius**2, torch.inf))
-
-
-def distance_to_few(queries: Any, targets: Any) -> Any:
-    parts = queries.double().split(BATCH_ENTRIES // len(targets) + 1)
-    reaches = (part[:, None] - targets for part in parts)
-    return torch.cat([dot(reach, reach).amin(1) for reach in reaches]).sqrt()
