@@ -41,6 +41,8 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.tuning labels
 	$(BIN)/python -m benchmarks.tuning ranking
 	$(BIN)/python -m benchmarks.axes
+	$(BIN)/python -m benchmarks.noise
+	$(BIN)/python -m benchmarks.cross_validation
 	$(BIN)/python -m benchmarks.advice
 	$(BIN)/python -m benchmarks.viewer
 

@@ -1,9 +1,10 @@
 """Annotated rooms in memory, for benchmarks that label each of them many times."""
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks.common import data_folder
 from bound3d_ray.annotation.click_book import ClickBook
@@ -13,24 +14,37 @@ from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.formats.truth import find_truth, read_truth
 from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.collection.features import PatchDescription, describe_patches
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import propagate
-from bound3d_ray.scene import Labels, Truth
-from bound3d_ray.settings import Settings
+from bound3d_ray.scene import Cloud, Labels, Truth
+from bound3d_ray.settings import FillSettings, Settings
 
 DEFAULTS = Settings()
+_WITHOUT_SCORER = Settings(fill=FillSettings(enabled=False))  # it may be about to be fitted
 
 
 @dataclass(frozen=True)
 class Room:
     name: str
     classes: list[str]
+    cloud: Cloud
     graph: Graph
     boundaries: Boundaries
     truth: Truth
     points: np.ndarray  # the given clicks
     answers: np.ndarray  # and their classes
+
+    @cached_property
+    def patches(self) -> PatchDescription:
+        return describe_patches(self.graph, self.boundaries)
+
+    def points_by_patch(self, segment: np.ndarray) -> sparse.csr_array:
+        """(P, classes + 1): how many points of each class a patch holds; unannotated first."""
+        patch = self.graph.at_points(self.boundaries.patch_of, -1)
+        cells = patch[patch >= 0], segment[patch >= 0] + 1
+        return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells))
 
     def draw(self, budget: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
         usable = self.graph.node_of_point >= 0
@@ -51,9 +65,11 @@ def rooms_of(name: str) -> list[Room]:
     classes, truths = read_classes(f"{folder}/classes.txt"), find_truth(f"{folder}/truth")
     book, rooms = ClickBook(f"{folder}/clicks", scans, names, classes), []
     for scene, scan in scans.items():
-        live = LiveScene(scan, book.clicks(scene), DEFAULTS)
+        live = LiveScene(scan, book.clicks(scene), _WITHOUT_SCORER)
         points, labels, clicked = live.placed
         truth = read_truth(truths[scene], len(live.graph.points), classes)
-        answers = np.array([classes.index(own) for own in clicked])[labels]
-        rooms.append(Room(scene, classes, live.graph, live.boundaries, truth, points, answers))
+        answers = np.array([*map(classes.index, clicked)])[labels]
+        rooms.append(
+            Room(scene, classes, live.cloud, live.graph, live.boundaries, truth, points, answers)
+        )
     return rooms

@@ -107,7 +107,9 @@ class RaySettings:
 @dataclass(frozen=True)
 class FillSettings:
     enabled: bool = setting(True, "Whether labels fill surfaces beyond the rays")
-    reach: float = setting(1.45, "Path cost at which a label is as likely as none", gt=0, le=10)
+    reach: float = setting(
+        1.45, "Scale of path costs; more lets labels travel farther", gt=0, le=10
+    )
     likeness: float = setting(1.0, "Weight of a patch's likeness to its class", ge=0, le=5)
 
 
@@ -116,9 +118,9 @@ class RoundSettings:
     maximum: int = setting(3, "Most rounds for a scene", ge=1, le=100)
     min_gain: float = setting(0.001, "Growth of the arrival rate that earns another round", ge=0)
     boundary_threshold: float = setting(
-        0.7, "Confidence that a label needs in the boundary region", ge=0, le=1
+        0.5, "Least confidence of a label in the boundary region", ge=0, le=1
     )
-    core_threshold: float = setting(0.72, "Confidence that a label needs in the core", ge=0, le=1)
+    core_threshold: float = setting(0.54, "Least confidence of a label in the core", ge=0, le=1)
     seed_threshold: float = setting(0.95, "Confidence that a new seed needs", ge=0, le=1)
     seed_spacing: float = setting(0.5, "Least distance between new seeds, in metres", ge=0.05)
 

@@ -1,1 +1,1 @@
-"""The parts of scripts/fit_scorer.py."""
+"""Fits the scorer to annotated rooms: `python -m scripts.scorer_fitting`. See docs/method.md."""

@@ -4,23 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.rooms import Room
 from bound3d_ray.method.geometry.groups import least_of_each
 from bound3d_ray.scene import UNLABELLED
-from scripts.scorer_fitting.rooms import Room
 
 # With how often each is drawn.
 HABITS = {
-    "one per object": 0.34,
-    "fine classes": 0.14,
-    "some classes": 0.16,
-    "one per class": 0.08,
-    "some objects": 0.06,
-    "several per object": 0.08,
-    "scattered": 0.06,
-    "some wrong": 0.08,
+    "one per object": 0.54,
+    "fine classes": 0.06,
+    "small things": 0.04,
+    "few classes": 0.14,
+    "one per class": 0.06,
+    "some objects": 0.03,
+    "several per object": 0.04,
+    "scattered": 0.04,
+    "some wrong": 0.05,
 }
 _WRONG_SHARE = 0.05
 _KINDS = 6  # that a class falls into, where classes are fine
+_SMALL_CLASSES, _SMALL_RADIUS = 24, (0.03, 0.15)  # metres
 
 
 class Clicked(NamedTuple):
@@ -33,8 +35,7 @@ def click_rooms(rooms: list[Room], habit: str, random: np.random.Generator) -> l
     """One person clicks all the `rooms`."""
     present = np.unique(np.concatenate([room.truth.segment[::50] for room in rooms]))
     present = present[present != UNLABELLED]
-    share = random.uniform(0.1, 0.7)
-    chosen = random.choice(present, max(round(share * len(present)), 1), replace=False)
+    chosen = random.permutation(present)[: random.integers(2, len(present) // 3 + 3)]
     return [_click(room, habit, chosen, random) for room in rooms]
 
 
@@ -46,7 +47,7 @@ def _click(room: Room, habit: str, chosen: np.ndarray, random: np.random.Generat
     )
     points = known[first]
     match habit:
-        case "fine classes":
+        case "fine classes" | "small things":
             # Objects of like size share a class. Those that fill a room, such as walls, stay one.
             size = np.bincount(objects)
             largest = np.zeros(segment.max() + 1)
@@ -54,7 +55,7 @@ def _click(room: Room, habit: str, chosen: np.ndarray, random: np.random.Generat
             splits = (largest < 0.04 * len(known))[segment[points]]
             kind = (2 * np.log(size)).astype(int) % _KINDS * splits
             segment[known] += len(room.classes) * kind[objects]
-        case "some classes":
+        case "few classes":
             wanted = np.isin(segment[points], chosen)
             points = points[wanted] if wanted.any() else points[:1]
         case "one per class":
@@ -68,6 +69,13 @@ def _click(room: Room, habit: str, chosen: np.ndarray, random: np.random.Generat
                 )
         case "scattered":
             points = known[: int(np.exp(random.uniform(np.log(10), np.log(1500))))]
+    if habit == "small things":
+        # Sockets, switches and flush lamps, which neither shape nor colour sets apart.
+        for point in known[1 : random.integers(4, 12)]:
+            distance = np.linalg.norm(room.graph.points - room.graph.points[point], axis=1)
+            thing = len(room.classes) * _KINDS + random.integers(_SMALL_CLASSES)
+            segment[distance < random.uniform(*_SMALL_RADIUS)] = thing
+            points = np.union1d(points, point)
     points = np.sort(points)
     answers = segment[points]
     if habit == "some wrong":

@@ -1,43 +1,54 @@
 """Fits the scorer's weights to recorded evidence."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
 from scipy.special import expit
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from bound3d_ray.method.collection.scorer import Scorer
-from scripts.scorer_fitting.recording import NodeRows, PatchRows
+from scripts.scorer_fitting.recording import NodeRows, PatchRows, Rows
 
-HIDDEN = {"clicked": (36, 16), "unclicked": (12, 8)}
-_STEPS = {"clicked": 3000, "unclicked": 1000}
+_HIDDEN = {"clicked": (26, 12), "unclicked": (12, 8)}
+_STEPS = {"clicked": 12_000, "unclicked": 3600}
 _BATCH = 512  # patches
-_INPUT_NOISE = 0.15  # standard deviations; it keeps the network from telling the rooms apart
-_LEARNING_RATE, _WEIGHT_DECAY = 0.01, 0.05
+# Both keep the network from telling the few rooms apart. The noise is in standard deviations.
+_INPUT_NOISE, _WEIGHT_DECAY = 0.4, 0.15
+_LEARNING_RATE = 0.01
 
 
-def fit_weights(rows: list[PatchRows | NodeRows], effort: float = 1) -> Scorer:
+def fit_weights(rows: Sequence[Rows], effort: float = 1) -> Scorer:
     torch.set_num_threads(1)
     weights = {}
-    for network, hidden in HIDDEN.items():
-        if chosen := [r for r in rows if isinstance(r, PatchRows) and r.network == network]:
-            layers = _fit_network(chosen, hidden, round(effort * _STEPS[network]))
+    for network, hidden in _HIDDEN.items():
+        patches, nodes = (
+            [row for row in rows if isinstance(row, kind) and row.network == network]
+            for kind in (PatchRows, NodeRows)
+        )
+        if patches:
+            layers = _fit_network(patches, hidden, round(effort * _STEPS[network]))
             weights |= {f"{network}{number}": layer for number, layer in enumerate(layers)}
-    if nodes := [r for r in rows if isinstance(r, NodeRows) and len(r.right)]:
-        weights["node"] = _fit_logistic(*map(np.concatenate, list(zip(*nodes, strict=True))[1:]))
+        if nodes:
+            weights[f"{network}_node"] = _fit_logistic(*_joined(nodes))
     return Scorer({name: np.ascontiguousarray(w, np.float32) for name, w in weights.items()})
 
 
+def _joined(rows: Sequence[Rows]) -> list[np.ndarray]:
+    """Their arrays, without the names that come first."""
+    return [np.concatenate(column) for column in list(zip(*rows, strict=True))[2:]]
+
+
 def _fit_network(rows: list[PatchRows], hidden: tuple[int, ...], steps: int) -> list[np.ndarray]:
-    """Cross-entropy between the chances and each patch's true shares, which calibrates them."""
-    inputs, right, candidates, weight = map(np.concatenate, list(zip(*rows, strict=True))[2:])
+    inputs, right, candidates, stray, weight = _joined(rows)
     sample = inputs[:: len(inputs) // 50_000 + 1].astype(np.float64)
     mean, spread = sample.mean(0), sample.std(0)
     scale = np.where(spread > 1e-3, 1 / spread.clip(1e-3), 0)
     start, random = np.cumsum(candidates) - candidates, np.random.default_rng(0)
     torch.manual_seed(0)
     layers = torch.nn.ModuleList(
-        torch.nn.Linear(*ends) for ends in pairwise((len(mean), *hidden, 1))
+        torch.nn.Linear(*ends) for ends in pairwise((len(mean), *hidden, 2))
     )
     optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.1)
@@ -52,11 +63,9 @@ def _fit_network(rows: list[PatchRows], hidden: tuple[int, ...], steps: int) -> 
         values = torch.addcmul(jitter, torch.from_numpy(inputs.take(chosen, 0)).float(), times)
         for layer in layers[:-1]:
             values = layer(values).relu()
-        logit = layers[-1](values)[:, 0].clamp(max=30)
-        total = torch.ones(_BATCH).index_add(0, torch.from_numpy(patch), logit.exp())
-        loss = total.log().sum() - logit @ torch.from_numpy(right[chosen])
+        truth = map(torch.from_numpy, (patch, right[chosen], stray[batch]))
         optimiser.zero_grad()
-        (loss / _BATCH).backward()
+        _loss(layers[-1](values), *truth).backward()
         optimiser.step()
         schedule.step()
     found = [torch.column_stack([layer.weight, layer.bias]).detach().numpy() for layer in layers]
@@ -65,11 +74,23 @@ def _fit_network(rows: list[PatchRows], hidden: tuple[int, ...], steps: int) -> 
     return found
 
 
-def _fit_logistic(terms: np.ndarray, right: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _loss(
+    logits: torch.Tensor, patch: torch.Tensor, right: torch.Tensor, stray: torch.Tensor
+) -> torch.Tensor:
+    """Cross-entropy with each patch's true shares, which calibrates the chances."""
+    logit, stray_logit = logits.clamp(max=30).unbind(1)
+    total = torch.ones(_BATCH).index_add(0, patch, logit.exp())
+    # Only the best candidate is asked about strays.
+    lead = (logit.exp() / (total - 1 + 1e-9)[patch]).detach()
+    of_strays = binary_cross_entropy_with_logits(stray_logit, stray[patch], lead, reduction="sum")
+    return (total.log() @ (1 - stray) - logit @ right + of_strays) / _BATCH
+
+
+def _fit_logistic(terms: np.ndarray, right: np.ndarray) -> np.ndarray:
     """By Newton's method."""
     found = np.zeros(terms.shape[1])
     for _ in range(10):
         chance = expit(terms @ found)
-        curvature = (terms.T * weight * chance * (1 - chance)) @ terms + np.eye(len(found))
-        found += np.linalg.solve(curvature, terms.T @ (weight * (right - chance)) - found)
+        curvature = (terms.T * chance * (1 - chance)) @ terms + np.eye(len(found))
+        found += np.linalg.solve(curvature, terms.T @ (right - chance) - found)
     return found

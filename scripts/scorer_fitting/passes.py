@@ -1,48 +1,41 @@
 """The scorer's verdict is part of its next evidence, so recording and fitting take turns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from bound3d_ray.method.collection.scorer import Scorer
 from scripts.scorer_fitting.habits import HABITS, click_rooms
 from scripts.scorer_fitting.networks import fit_weights
-from scripts.scorer_fitting.recording import DEFAULTS, NodeRows, PatchRows, record_collection
-from scripts.scorer_fitting.rooms import Room, place_of
+from scripts.scorer_fitting.recording import NodeRows, PatchRows, Rows, record_collection
+from scripts.scorer_fitting.rooms import CONDITIONS, Rooms, place_of
 
-# Each sensor's share of the rooms that are labelled, and how often each condition is drawn.
+# Each sensor's share of the rooms that are labelled.
 _SHARES = {"s3dis": 0.36, "scannet": 0.38, "tango": 0.12, "phone": 0.06, "generated": 0.08}
-_CONDITIONS = {"as scanned": 0.4, "turned": 0.3, "no colour": 0.17, "noisy": 0.13}
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 20)  # of a collection
-# For each pass: the rooms that are labelled, and their rounds.
-_PASSES = ((100, 1), (100, 2), (150, DEFAULTS.rounds.maximum), (300, DEFAULTS.rounds.maximum))
-
-Rooms = dict[str, dict[str, list[Room]]]  # by sensor and condition
-
-
-def fit_scorer(rooms: Rooms, left_out: Callable[[str], bool], effort: float = 1) -> Scorer:
-    """No scene that is `left_out` plays any part."""
-    rooms = {
-        sensor: {name: [r for r in found if not left_out(r.name)] for name, found in by.items()}
-        for sensor, by in rooms.items()
-    }
-    scorer, rows = Scorer({}), []
-    for number, (count, rounds) in enumerate(_PASSES):
-        recorded = [*record(rooms, scorer, round(effort * count), rounds, number)]
-        scorer = fit_weights(rows + recorded, 1 if number == len(_PASSES) - 1 else 0.3)
-        rows = [row for row in recorded if isinstance(row, PatchRows)]
-        if rounds == 1:  # its nodes were recorded without a scorer
-            scorer = Scorer({k: w for k, w in scorer.weights.items() if k != "node"})
-    return scorer
+# For each pass: the rooms that are labelled, their rounds, and the effort of the fit that follows.
+_PASSES = ((40, 1, 0.05), (40, 2, 0.05), (130, 3, 1 / 6), (400, 3, 1))
+_CALIBRATION_ROOMS = 170
 
 
-def record(
-    rooms: Rooms, scorer: Scorer, count: int, rounds: int, seed: int
-) -> Iterator[PatchRows | NodeRows]:
+def record_passes(rooms: Rooms) -> list[Rows]:
+    """The rows that fit the scorer: the patches of the last two passes, and then nodes."""
+    scorer, earlier = Scorer({}), list[Rows]()
+    for seed, (count, rounds, effort) in enumerate(_PASSES):
+        recorded = [*record(rooms, scorer, count, rounds, seed)]
+        patches = [row for row in recorded if isinstance(row, PatchRows)]
+        scorer = fit_weights(earlier + recorded, effort)
+        fitted, earlier = earlier + patches, patches
+    # The nodes' weights suit only the networks that they were recorded with.
+    recorded = [*record(rooms, scorer, _CALIBRATION_ROOMS, _PASSES[-1][1], len(_PASSES))]
+    return fitted + [row for row in recorded if isinstance(row, NodeRows)]
+
+
+def record(rooms: Rooms, scorer: Scorer, count: int, rounds: int, seed: int) -> Iterator[Rows]:
     for number, (sensor, by_condition) in enumerate(rooms.items()):
         random = np.random.default_rng([seed, number])
         wanted = round(count * _SHARES[sensor]) if by_condition["as scanned"] else 0
-        habits, conditions = _in_turn(HABITS, random), _in_turn(_CONDITIONS, random)
+        habits, conditions = _in_turn(HABITS, random), _in_turn(CONDITIONS, random)
         while wanted > 0:
             pool = by_condition[next(conditions)]
             pool = [pool[place] for place in random.permutation(len(pool))]

@@ -1,24 +1,15 @@
 """Annotated rooms, as scanned and as worse scanners would have seen them."""
 
 import zlib
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial.transform import Rotation
 
-from benchmarks.common import data_folder
-from bound3d_ray.annotation.click_book import ClickBook
-from bound3d_ray.annotation.live_scene import LiveScene
-from bound3d_ray.formats.name_lists import read_classes
-from bound3d_ray.formats.scans import choose_scans
-from bound3d_ray.formats.truth import find_truth, read_truth
+from benchmarks.rooms import DEFAULTS, Room, rooms_of
 from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
-from bound3d_ray.method.collection.features import PatchDescription, describe_patches
 from bound3d_ray.method.geometry.graph import Graph, build_graph
 from bound3d_ray.scene import Cloud, Truth
-from bound3d_ray.settings import FillSettings, Settings
 from bound3d_ray.synthetic.building import sample_building
 from bound3d_ray.synthetic.furniture import CLASSES
 
@@ -28,57 +19,32 @@ SETS_OF_SENSOR = {
     "tango": ("tango",),
     "phone": ("phone",),
 }
-CONDITIONS = ("as scanned", "turned", "no colour", "noisy")
+# With how often each is drawn.
+CONDITIONS = {"as scanned": 0.4, "turned": 0.3, "no colour": 0.17, "noisy": 0.13}
 
-_WITHOUT_SCORER = Settings(fill=FillSettings(enabled=False))  # there may be none yet
 _GENERATED_ROOMS = 6
-_NOISE = (0.003, 0.012)  # metres
+_KEPT = (0.6, 1.3)  # the share of the points; often all
+_STRETCH = (0.88, 1.14)
+_NOISE = (0.003, 0.016)  # metres
 
 
-@dataclass(frozen=True)
-class Room:
-    name: str
-    classes: list[str]
-    cloud: Cloud
-    graph: Graph
-    boundaries: Boundaries
-    truth: Truth | None
-    points: np.ndarray  # the given clicks
-    answers: np.ndarray  # and their classes
+Rooms = dict[str, dict[str, list[Room]]]  # by sensor and condition
 
-    @cached_property
-    def patches(self) -> PatchDescription:
-        return describe_patches(self.graph, self.boundaries)
 
-    def points_by_patch(self, segment: np.ndarray) -> sparse.csr_array:
-        """(P, classes + 1): how many points of each class a patch holds; unannotated first."""
-        patch = self.graph.at_points(self.boundaries.patch_of, -1)
-        cells = patch[patch >= 0], segment[patch >= 0] + 1
-        return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells))
+def read_rooms() -> Rooms:
+    by_sensor = {
+        sensor: [room for name in names for room in rooms_of(name)]
+        for sensor, names in SETS_OF_SENSOR.items()
+    }
+    return {
+        sensor: {name: [in_condition(room, name) for room in rooms] for name in CONDITIONS}
+        for sensor, rooms in (by_sensor | {"generated": generated_rooms()}).items()
+    }
 
 
 def place_of(scene: str) -> str:
     """ScanNet numbers the scans of one room `scene0005_00`, `scene0005_01` and so on."""
     return scene[:9] if scene.startswith("scene") and scene[5:9].isdigit() else scene
-
-
-def read_rooms(
-    name: str, clicks: str = "clicks", settings: Settings = _WITHOUT_SCORER
-) -> list[Room]:
-    folder = data_folder() / name
-    scans, names = choose_scans(f"{folder}/scans", None)
-    classes = read_classes(f"{folder}/classes.txt")
-    truths = find_truth(f"{folder}/truth") if (folder / "truth").exists() else {}
-    book, rooms = ClickBook(f"{folder}/{clicks}", scans, names, classes), []
-    for scene, scan in scans.items():
-        live = LiveScene(scan, book.clicks(scene), settings)
-        points, labels, clicked = live.placed
-        truth = read_truth(truths[scene], len(live.graph.points), classes) if truths else None
-        answers = np.array([*map(classes.index, clicked)])[labels]
-        rooms.append(
-            Room(scene, classes, live.cloud, live.graph, live.boundaries, truth, points, answers)
-        )
-    return rooms
 
 
 def generated_rooms() -> list[Room]:
@@ -90,18 +56,24 @@ def generated_rooms() -> list[Room]:
 
 
 def in_condition(room: Room, condition: str) -> Room:
-    """A turn moves the voxels, and so gives other patches."""
+    """All but the first are turned and resized, which moves the voxels and gives other patches."""
     if condition == "as scanned":
         return room
     random = np.random.default_rng(zlib.crc32(f"{room.name} {condition}".encode()))
-    coord = Rotation.from_rotvec([0, 0, random.uniform(0, 2 * np.pi)]).apply(room.graph.points)
+    kept = random.random(len(room.graph.points)) < random.uniform(*_KEPT)
+    turn = Rotation.from_rotvec([0, 0, random.uniform(0, 2 * np.pi)])
+    coord = turn.apply(room.graph.points[kept] * random.uniform(*_STRETCH))
+    colour = None
+    if condition != "no colour" and room.cloud.colour is not None:
+        gain = random.uniform(0.7, 1.1) * random.uniform(0.92, 1.08, 3)
+        colour = (room.cloud.colour[kept] * gain).clip(0, 255).astype(np.uint8)
     if condition == "noisy":
         coord += random.normal(0, random.uniform(*_NOISE), coord.shape)
-    cloud = Cloud(coord.astype(np.float32), None if condition == "no colour" else room.cloud.colour)
+    cloud, truth = Cloud(coord.astype(np.float32), colour), Truth(*(t[kept] for t in room.truth))
     graph, boundaries = _prepared(cloud)
-    return replace(room, cloud=cloud, graph=graph, boundaries=boundaries)
+    return replace(room, cloud=cloud, graph=graph, boundaries=boundaries, truth=truth)
 
 
 def _prepared(cloud: Cloud) -> tuple[Graph, Boundaries]:
-    graph = build_graph(*cloud, _WITHOUT_SCORER.cloud)
-    return graph, find_boundaries(graph, (), _WITHOUT_SCORER)
+    graph = build_graph(*cloud, DEFAULTS.cloud)
+    return graph, find_boundaries(graph, (), DEFAULTS)

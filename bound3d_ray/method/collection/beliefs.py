@@ -53,6 +53,14 @@ def group_beliefs(beliefs: Beliefs, groups: Groups, classes: int) -> Beliefs:
     return Beliefs(found_labels, found_values)
 
 
+@kernel
+def likeliest(rows: Ints, label: Ints, value: Floats, beliefs: Beliefs) -> None:
+    """Enters distinct classes into the `rows` of `beliefs`, which keep the highest values."""
+    labels, values = beliefs
+    for i in range(len(rows)):
+        _insert(labels, values, index(rows[i]), label[i], value[i])
+
+
 @inlined
 def _insert(labels: Ints, values: Floats, row: int, label: int, value: float) -> None:
     slot = WIDTH - 1

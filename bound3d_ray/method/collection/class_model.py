@@ -27,8 +27,7 @@ class SceneModel(NamedTuple):
     nodes: Ints
     roots: Ints
     number: Ints  # for each class of the forest
-    recall: Floats  # for each number
-    precision: Floats
+    trust: Floats  # (3, numbers)
     scenes: int  # that its trees have seen
     accuracy: float
 
@@ -45,9 +44,9 @@ class ClassModel(NamedTuple):
     classes: list[str]  # sorted
     scenes: list[str]  # that it was fitted on, sorted; they take the folds in turn
     forest: Forest  # whose last class is what nobody clicked
-    # The trust, measured at clicks that the trees have not seen:
-    recall: Floats  # the share of the votes at a class's clicks that it gets
-    precision: Floats  # the share of a class's votes that fall on its clicks
+    # (3, classes), from clicks that the trees have not seen: the share of the votes at a class's
+    # clicks that it gets; the share of its votes that fall on its clicks; how familiar it is.
+    trust: Floats
     accuracy: float  # the share of all votes that are right
 
     def for_scene(self, scene: str, clicked: Sequence[str] = ()) -> SceneModel | None:
@@ -65,17 +64,16 @@ class ClassModel(NamedTuple):
         keys = dict.fromkeys(map(class_key, [*clicked, *self.classes]))
         numbers = {key: n for n, key in enumerate(keys)}
         number = np.array([*map(numbers.get, map(class_key, self.classes)), UNLABELLED], np.int32)
-        recall, precision = np.zeros((2, len(numbers)), np.float32)
-        recall[number[:-1]], precision[number[:-1]] = self.recall, self.precision
-        return SceneModel(self.forest.nodes, chosen, number, recall, precision, seen, self.accuracy)
+        trust = np.zeros((len(self.trust), len(numbers)), np.float32)
+        trust[:, number[:-1]] = self.trust
+        return SceneModel(self.forest.nodes, chosen, number, trust, seen, self.accuracy)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """All but the names of the classes and the scenes."""
         return {
             "version": np.array([MODEL_VERSION], np.int32),
             **self.forest._asdict(),
-            "recall": self.recall,
-            "precision": self.precision,
+            "trust": self.trust,
             "accuracy": np.array([self.accuracy], np.float32),
         }
 
@@ -87,19 +85,19 @@ class ClassModel(NamedTuple):
         if not np.array_equal(arrays.get("version", []), [MODEL_VERSION]):
             raise InputError("the class model is from another release")
         forest = Forest(*(np.array(arrays.get(name), order="C") for name in Forest._fields))
-        shapes = {"recall": (len(classes),), "precision": (len(classes),), "accuracy": (1,)}
-        recall, precision, accuracy = trust = [np.array(arrays.get(name)) for name in shapes]
+        shapes = {"trust": (3, len(classes)), "accuracy": (1,)}
+        trust, accuracy = shares = [np.array(arrays.get(name)) for name in shapes]
         if not (
             scenes
             and 0 < len(classes) == len(set(classes))
             and is_sound(forest, FEATURES, len(classes) + 1)
-            and all(map(_are_shares, trust, shapes.values()))
+            and all(map(_are_shares, shares, shapes.values()))
         ):
             raise InputError("the class model is damaged")
-        return cls(list(classes), list(scenes), forest, recall, precision, float(accuracy[0]))
+        return cls(list(classes), list(scenes), forest, trust, float(accuracy[0]))
 
 
-def _are_shares(values: Floats, shape: tuple[int]) -> bool:
+def _are_shares(values: Floats, shape: tuple[int, ...]) -> bool:
     is_laid_out = values.dtype == np.float32 and values.shape == shape
     return is_laid_out and bool(((values >= 0) & (values <= 1)).all())
 
@@ -121,8 +119,7 @@ def fit_class_model(examples: Mapping[str, Examples], seed: int) -> ClassModel:
         _DRAWS,
         seed,
     )
-    untried = np.zeros(len(classes), np.float32)
-    model = ClassModel(classes, scenes, forest, untried, untried, 0.0)
+    model = ClassModel(classes, scenes, forest, np.zeros((3, len(classes)), np.float32), 0.0)
     clicks, hits, cast = np.zeros((3, len(classes)))
     for name, scene, number in zip(scenes, sample, renumbered, strict=True):
         if unseen := model.for_scene(name):
@@ -131,8 +128,12 @@ def fit_class_model(examples: Mapping[str, Examples], seed: int) -> ClassModel:
             clicks += np.bincount(truth, minlength=len(classes))
             hits += class_totals(truth, right, len(classes))
             cast += class_totals(*votes, len(classes))
-    return model._replace(
-        recall=(hits / (clicks + _DOUBT)).astype(np.float32),
-        precision=(hits / (cast + _DOUBT)).astype(np.float32),
-        accuracy=float(np.float32(hits.sum() / (clicks.sum() + _DOUBT))),
+    # One scene that shows a class may be the one that is judged, so it does not count.
+    shown = sum(
+        np.bincount(np.unique(to[s.click_label]), minlength=len(classes))
+        for to, s in zip(renumbered, sample, strict=True)
     )
+    others = np.maximum(shown - 1, 0)
+    trust = hits / (clicks + _DOUBT), hits / (cast + _DOUBT), others / (others + _DOUBT)
+    accuracy = np.float32(hits.sum() / (clicks.sum() + _DOUBT))
+    return model._replace(trust=np.array(trust, np.float32), accuracy=float(accuracy))

@@ -1,11 +1,12 @@
 """What a scene's own clicks say about a class at a patch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
+from bound3d_ray.method.backends.claims import COST_UNIT, SLOTS, Claims, Sources
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.collection.beliefs import (
     Beliefs,
@@ -14,98 +15,156 @@ from bound3d_ray.method.collection.beliefs import (
     group_beliefs,
     look_up,
 )
-from bound3d_ray.method.collection.features import PatchDescription
-from bound3d_ray.method.collection.hierarchy import REGION_LEVELS
-from bound3d_ray.method.geometry.groups import group_members, least_of_each
+from bound3d_ray.method.collection.click_paths import trace_clicks
+from bound3d_ray.method.collection.features import SHAPE, PatchDescription
+from bound3d_ray.method.collection.hierarchy import MEDIUM, NEIGHBOURS, SURFACE
+from bound3d_ray.method.collection.opinions import Opinion
+from bound3d_ray.method.geometry.groups import group_members
 from bound3d_ray.method.geometry.vectors import dot, minus, offset, row
+from bound3d_ray.scene import UNLABELLED
+
+# Added before the logarithm: to the six distances and three differences of `_compared`.
+_NEGLIGIBLE = np.array([[0.1], [0.05], [0.05], [0.02], [0.02], [0.01], [1], [1], [1]], np.float32)
 
 
 class Clicks(NamedTuple):
-    patch: Ints
-    label: Ints
+    sources: Sources  # in patches; the cost is the handicap that a click starts with
     position: Floats  # (K, 3)
-    handicap: Floats  # the path cost that a click starts with
+
+
+def nearness(claims: Claims, reach: float) -> Beliefs:
+    """The `reach` over each path's cost."""
+    value = (claims.label != UNLABELLED) * (reach / COST_UNIT) / claims.cost
+    return Beliefs(claims.label, value.astype(np.float32))
+
+
+def nearness_inputs(paths: Beliefs, patch: Ints, label: Ints) -> Iterator[Floats]:
+    return (np.log(value + 0.05) for value in look_up(paths, patch, label))
 
 
 class ClickEvidence:
-    def __init__(self, boundaries: Boundaries, patches: PatchDescription, clicks: Clicks) -> None:
-        self._boundaries, self._group_of = boundaries, patches.hierarchy.group_of
-        self.classes, count = int(clicks.label.max()) + 1, len(boundaries.area)
-        self.count = np.bincount(clicks.label).astype(np.float32)
-        start, order = group_members(clicks.patch, count)
-        each = Beliefs(clicks.label[:, None].copy(), np.ones((len(order), 1), np.float32))
-        self.in_patch = group_beliefs(each, Groups(start, order, each.value[:, 0]), self.classes)
-        self._in_group = group_beliefs(self.in_patch, patches.hierarchy.groups, self.classes)
+    def __init__(
+        self,
+        boundaries: Boundaries,
+        patches: PatchDescription,
+        clicks: Clicks,
+        classes: int,
+        reach: float,
+    ) -> None:
+        self._boundaries, self._patches, self._clicks = boundaries, patches, clicks
+        (clicked, label, handicap), area = clicks.sources, boundaries.area
+        self.count = np.bincount(label, minlength=classes)
+        each = Beliefs(label[:, None].copy(), np.ones((len(label), 1), np.float32))
+        by_patch = Groups(*group_members(clicked, len(area)), each.value[:, 0])
+        self.in_patch = group_beliefs(each, by_patch, classes)
+        self._in_group = group_beliefs(self.in_patch, patches.hierarchy.groups, classes)
 
-        # One click for each class in a patch, sorted for `_nearest_clicks`.
-        kept = least_of_each(clicks.patch * np.int64(self.classes) + clicks.label, clicks.handicap)
-        kept = kept[np.lexsort((clicks.position[kept, 0], clicks.label[kept]))]
-        self._clicks = Clicks(*(column[kept] for column in clicks))
-        self._start = group_members(self._clicks.label, self.classes)[0]
+        surface = patches.hierarchy.group_of[SURFACE, clicked]
+        is_shared = self._in_group.label[surface, 1] != UNLABELLED
+        self._contested = class_totals(label, is_shared, classes)
+
+        self._paths = paths = trace_clicks(boundaries, clicks.sources)
+        self.nearness = nearness(paths.claims, reach)
         self._log_surface = np.log(boundaries.surface_area)
-        self._usual_surface = class_totals(
-            clicks.label, self._log_surface[clicks.patch], 0
-        ) / self.count.clip(1)
-        clicked = np.zeros(len(self._in_group.label))
-        clicked[self._group_of[:, clicks.patch]] = 1
-        area = boundaries.area.sum()
-        self._habit = (
-            np.log(min(np.count_nonzero(self.count), 12)),
-            np.log(np.clip(len(clicks.label) / area, 0.01, 3)),
-            (boundaries.area * clicked[self._group_of[2]]).sum() / area,
+        won = class_totals(paths.click[:, 0], area, len(label))
+        self._of_clicks = np.array(
+            [
+                np.log(won + 0.01),
+                np.log(handicap * COST_UNIT),
+                np.log(area[clicked]),
+                self._log_surface[clicked],
+                boundaries.structure[clicked],
+            ],
+            np.float32,
+        )
+        self._usual_surface, self._usual_structure = (
+            class_totals(label, trait, classes) / self.count.clip(1)
+            for trait in self._of_clicks[-2:]
         )
 
-    def inputs(self, patch: Ints, label: Ints) -> Iterator[Floats | float]:
-        yield from self._habit
-        yield np.log(self.count.clip(1, 20))[label]
+    def of_classes(self, claimed: Floats) -> Iterator[Floats | float]:
+        """How each class was clicked, and the scene as a whole. Each has `claimed` an area."""
+        area, region = self._boundaries.area, self._patches.hierarchy.group_of[MEDIUM]
+        yield np.log(self.count.clip(1, 20))
+        yield np.log(claimed / self.count.clip(1) + 0.01)
+        yield self._usual_structure
+        yield self._contested / self.count.clip(1)
+        classes = np.count_nonzero(self.count)
+        yield np.log(min(classes, 8))  # beyond that, the number would only tell the rooms apart
+        yield np.log(min(self.count.sum() / classes, 3))
+        yield self._contested.sum() / self.count.sum()
+        yield np.log(np.clip(self.count.sum() / area.sum(), 0.01, 3))
+        yield area[self._in_group.label[region, 0] != UNLABELLED].sum() / area.sum()
+
+    def of_candidates(
+        self, patch: Ints, label: Ints, opinions: Sequence[Opinion]
+    ) -> Iterator[Floats]:
+        """The `opinions` are asked about the click, which may be wrong or badly placed."""
         yield self._usual_surface[label] - self._log_surface[patch]
         yield from (count.clip(max=2) for count in look_up(self.in_patch, patch, label))
-        for region in self._group_of[:REGION_LEVELS]:
-            yield from (share > 0 for share in look_up(self._in_group, region[patch], label))
-        found = self._boundaries
-        nearest = _nearest_clicks(self._clicks, self._start, found.centre, patch, label)
-        clicked = self._clicks.patch[nearest]
-        lengths, turn = _compared(
-            found.centre, found.normal, found.colour, patch, clicked, self._clicks.position[nearest]
-        )
-        yield from np.log(lengths + np.float32([[0.1], [0.05], [0.05], [0.02], [0.02], [0.01]]))
-        yield turn
-        yield self._log_surface[clicked]
-        yield np.log(found.area)[clicked]
-        yield np.log(self._clicks.handicap)[nearest]
+        for group in self._patches.hierarchy.group_of[:NEIGHBOURS]:
+            yield from (np.sign(share) for share in look_up(self._in_group, group[patch], label))
+        yield from nearness_inputs(self.nearness, patch, label)
+        entry = _entries(self._paths.claims.label, patch, label)
+        is_reached = (entry >= 0).astype(np.float32)
+        yield is_reached
+        yield from (part * is_reached for part in self._of_paths(entry, patch, label, opinions))
+
+    def _of_paths(
+        self, entry: Ints, patch: Ints, label: Ints, opinions: Sequence[Opinion]
+    ) -> Iterator[Floats]:
+        found, (_, click, hardest, passed) = self._boundaries, self._paths
+        yield np.log(hardest.take(entry).astype(np.float32) * COST_UNIT + 0.01)
+        yield np.log(passed.take(entry) + 0.001)
+        click = click.take(entry)
+        yield self._of_clicks.take(click, 1)
+        clicked, position = self._clicks.sources.place[click], self._clicks.position.take(click, 0)
+        traits = found.centre, found.normal, found.colour, self._patches.features
+        distances, cosine = _compared(*traits, len(SHAPE), patch, clicked, position)
+        yield np.log(distances + _NEGLIGIBLE)
+        yield cosine
+        for opinion in opinions:
+            yield from opinion.at(clicked, label)
 
 
 @kernel
-def _nearest_clicks(clicks: Clicks, start: Ints, centre: Floats, patch: Ints, label: Ints) -> Ints:
-    """A class's clicks are sorted along x, so the search goes outward until none can be nearer."""
-    nearest, position, along = (
-        np.empty(len(patch), np.int32),
-        clicks.position,
-        clicks.position[:, 0].copy(),
-    )
+def _entries(claimed: Ints, patch: Ints, label: Ints) -> Ints:
+    """Where the flattened `claimed` holds each candidate, or -1."""
+    entry = np.empty(len(patch), np.int64)
     for i in range(len(patch)):
-        here, low, high = row(centre, patch[i]), start[label[i]], start[label[i] + 1]
-        middle, least = low + np.searchsorted(along[low:high], here[0]), np.inf
-        for click, end, step in ((middle, np.int64(high), 1), (middle - 1, low - 1, -1)):
-            while click != end and (along[click] - here[0]) ** 2 < least:
-                span = minus(row(position, click), here)
-                if dot(span, span) < least:
-                    least, nearest[i] = dot(span, span), click
-                click += step
-    return nearest
+        place = -1
+        for slot in range(SLOTS):
+            place += (claimed[index(patch[i]), slot] == label[i]) * (SLOTS * patch[i] + slot + 1)
+        entry[i] = place
+    return entry
 
 
 @kernel
 def _compared(
-    centre: Floats, normal: Floats, colour: Floats, patch: Ints, clicked: Ints, position: Floats
+    centre: Floats,
+    normal: Floats,
+    colour: Floats,
+    features: Bytes,
+    width: int,
+    patch: Ints,
+    clicked: Ints,
+    position: Floats,
 ) -> tuple[Floats, Floats]:
-    """From patches to clicks: six distances in space and colour, and the normals' cosine."""
-    lengths, turn = np.empty((6, len(patch)), np.float32), np.empty(len(patch), np.float32)
+    """From patches to clicks: distances in space, colour and shape, and the normals' cosine."""
+    distances, cosine = np.empty((9, len(patch)), np.float32), np.empty(len(patch), np.float32)
     for i in range(len(patch)):
-        span, facing = minus(row(centre, patch[i]), row(position, i)), row(normal, clicked[i])
-        light, red, yellow = offset(colour, patch[i], clicked[i])
-        lengths[0, i], lengths[1, i] = np.sqrt(dot(span, span)), np.hypot(span[0], span[1])
-        lengths[2, i], lengths[3, i] = abs(span[2]), abs(dot(span, facing))
-        lengths[4, i], lengths[5, i] = abs(light), np.sqrt(red * red + yellow * yellow)
-        turn[i] = dot(facing, row(normal, patch[i]))
-    return lengths, turn
+        here, there = index(patch[i]), index(clicked[i])
+        span, facing = minus(row(centre, here), row(position, i)), row(normal, there)
+        light, red, yellow = offset(colour, here, there)
+        distances[0, i] = np.sqrt(dot(span, span))
+        distances[1, i] = np.sqrt(span[0] * span[0] + span[1] * span[1])
+        distances[2, i], distances[3, i] = abs(span[2]), abs(dot(span, facing))
+        distances[4, i], distances[5, i] = abs(light), np.sqrt(red * red + yellow * yellow)
+        for shape in range(3):  # of the patch, its surface and its smallest region
+            difference = 0
+            for column in range(shape * width, (shape + 1) * width):
+                ours, theirs = features[here, index(column)], features[there, index(column)]
+                difference += abs(np.int64(ours) - np.int64(theirs))
+            distances[6 + shape, i] = difference / width
+        cosine[i] = dot(facing, row(normal, here))
+    return distances, cosine

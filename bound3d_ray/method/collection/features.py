@@ -11,7 +11,7 @@ from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.collection.beliefs import Groups
 from bound3d_ray.method.collection.floors import floor_heights
-from bound3d_ray.method.collection.hierarchy import REGION_LEVELS, Hierarchy, build_hierarchy
+from bound3d_ray.method.collection.hierarchy import LARGE, REGION_LEVELS, Hierarchy, build_hierarchy
 from bound3d_ray.method.collection.surroundings import (
     column_features,
     floor_plan,
@@ -53,6 +53,12 @@ class PatchDescription(NamedTuple):
     has_colour: bool
 
 
+def columns(level: int | None, *names: str) -> list[int]:
+    """Where the features hold these parts of the SHAPE of a region, or of the patch itself."""
+    first = 0 if level is None else (level + 1) * len(SHAPE)
+    return [first + list(SHAPE).index(name) for name in names]
+
+
 def describe_patches(graph: Graph, boundaries: Boundaries) -> PatchDescription:
     patch_of, area, hierarchy = boundaries.patch_of, boundaries.area, build_hierarchy(boundaries)
     floor = floor_heights(graph.coord, boundaries)
@@ -64,7 +70,7 @@ def describe_patches(graph: Graph, boundaries: Boundaries) -> PatchDescription:
     moments = _patch_moments(graph.coord, height, graph.colour, usual_colour, patch_of, len(area))
     normal = boundaries.normal
     moments[:, 13:] = np.column_stack([normal, normal[:, 2] ** 2, outline[:, 0]])
-    regions = int(hierarchy.group_of[REGION_LEVELS, 0])
+    regions = int(hierarchy.group_of[LARGE].max()) + 1
     of_regions = _shapes(*_region_moments(moments, area, hierarchy.groups, regions))
     of_patches = _shapes(moments, area)
     surroundings = [
@@ -74,7 +80,7 @@ def describe_patches(graph: Graph, boundaries: Boundaries) -> PatchDescription:
     features = [
         of_patches,
         *(of_regions[region] for region in hierarchy.group_of[:REGION_LEVELS]),
-        _neighbour_means(of_patches, hierarchy.groups, regions),
+        _neighbour_means(of_patches, hierarchy.neighbours()),
         *(part.astype(np.uint8) for part in surroundings),
     ]
     has_colour = bool(np.ptp(boundaries.colour, 0).max() > 1e-3)
@@ -145,12 +151,12 @@ def _shapes(moments: Floats, area: Floats) -> Bytes:
 
 
 @kernel
-def _neighbour_means(shapes: Bytes, groups: Groups, first: int) -> Bytes:
+def _neighbour_means(shapes: Bytes, groups: Groups) -> Bytes:
     means, total = np.empty_like(shapes), np.empty(shapes.shape[1], np.float32)
     start, member, weight = groups
     for patch in range(len(shapes)):
         total[:] = 0.25
-        for entry in range(start[first + patch], start[first + patch + 1]):
+        for entry in range(start[patch], start[patch + 1]):
             for feature in range(len(total)):
                 total[feature] += weight[entry] * np.float32(shapes[index(member[entry]), feature])
         for feature in range(len(total)):

@@ -7,6 +7,7 @@ import numpy as np
 from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.collection.beliefs import Groups
+from bound3d_ray.method.geometry.grid import hash_cells
 from bound3d_ray.method.geometry.groups import group_members
 from bound3d_ray.method.geometry.merging import (
     Borders,
@@ -17,33 +18,40 @@ from bound3d_ray.method.geometry.merging import (
 )
 
 _MERGE_LIMITS = (0.25, 0.45, 0.7)  # of the mean root of the crossing costs along a border
-_LONGEST_BORDER = 0.5  # metres
+_CELL, _LONGEST_BORDER = 0.4, 0.5  # metres
 _FAINT_COST = 0.02
 
-REGION_LEVELS = 1 + len(_MERGE_LIMITS)
+# The rows of `group_of`. The first four are regions.
+SURFACE, SMALL, MEDIUM, LARGE, CELL, NEIGHBOURS = range(6)
+REGION_LEVELS = LARGE + 1
 
 
 class Hierarchy(NamedTuple):
-    groups: Groups  # of patches: all the regions, and then each patch's neighbours
-    group_of: Ints  # (REGION_LEVELS + 1, P): surface, merged regions, neighbours
+    groups: Groups  # of patches, level after level
+    group_of: Ints  # (6, P)
     region_area: Floats  # (REGION_LEVELS, P)
+
+    def neighbours(self) -> Groups:
+        """One group for each patch, weighted by how easy each border is to cross."""
+        return self.groups._replace(start=self.groups.start[self.group_of[NEIGHBOURS, 0] :])
 
 
 def build_hierarchy(boundaries: Boundaries) -> Hierarchy:
     area, first, second = boundaries.area, boundaries.first, boundaries.second
-    levels = [boundaries.surface_of, *_merged_regions(boundaries), np.arange(len(area))]
+    patches, cells = np.arange(len(area), dtype=np.int32), hash_cells(boundaries.centre, _CELL)[1]
+    levels = [boundaries.surface_of, *_merged_regions(boundaries), cells, patches]
     offsets = np.cumsum([0, *(level.max() + 1 for level in levels)])
     group_of = (np.stack(levels) + offsets[:-1, None]).astype(np.int32)
     side = np.sqrt(area).clip(max=_LONGEST_BORDER)
     ease = 1 / (boundaries.cost + np.float32(_FAINT_COST))
-    patches = np.tile(np.arange(len(area), dtype=np.int32), REGION_LEVELS)
-    group = np.concatenate([*group_of[:-1], group_of[-1][first], group_of[-1][second]])
-    member = np.concatenate([patches, second, first])
-    weight = np.concatenate([area[patches], side[second] * ease, side[first] * ease])
+    around = group_of[NEIGHBOURS]
+    group = np.concatenate([*group_of[:NEIGHBOURS], around[first], around[second]])
+    member = np.concatenate([*[patches] * NEIGHBOURS, second, first])
+    weight = np.concatenate([*[area] * NEIGHBOURS, side[second] * ease, side[first] * ease])
     total = np.bincount(group, weight, offsets[-1]).astype(np.float32)
     start, order = group_members(group, offsets[-1])
     groups = Groups(start, member[order], (weight / total[group])[order])
-    return Hierarchy(groups, group_of, total[group_of[:-1]])
+    return Hierarchy(groups, group_of, total[group_of[:REGION_LEVELS]])
 
 
 def _merged_regions(boundaries: Boundaries) -> list[Ints]:

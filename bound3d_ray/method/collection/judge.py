@@ -4,32 +4,44 @@ Each source of evidence proposes a few candidate classes for a patch and speaks 
 each. The scorer weighs what they say, and the next round takes its verdict as more evidence.
 """
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, kernel
+from bound3d_ray.arrays import Bools, Floats, Ints, as_type, kernel, precise
+from bound3d_ray.method.backends.backend import Backend
+from bound3d_ray.method.backends.claims import Claims
 from bound3d_ray.method.boundaries.find import Boundaries
-from bound3d_ray.method.collection.beliefs import (
-    Beliefs,
-    Groups,
-    class_totals,
-    group_beliefs,
-    look_up,
-    no_beliefs,
-)
+from bound3d_ray.method.collection.beliefs import Beliefs, class_totals, likeliest, no_beliefs
 from bound3d_ray.method.collection.class_model import SceneModel
-from bound3d_ray.method.collection.click_evidence import ClickEvidence, Clicks
-from bound3d_ray.method.collection.features import PatchDescription, describe_patches
-from bound3d_ray.method.collection.likeness import TraitRatios, scene_votes
-from bound3d_ray.method.collection.scorer import Evidence, Scorer, shipped_scorer
+from bound3d_ray.method.collection.click_evidence import (
+    ClickEvidence,
+    Clicks,
+    nearness,
+    nearness_inputs,
+)
+from bound3d_ray.method.collection.features import PatchDescription, columns, describe_patches
+from bound3d_ray.method.collection.guesses import Guesses
+from bound3d_ray.method.collection.hierarchy import MEDIUM, SMALL, SURFACE
+from bound3d_ray.method.collection.likeness import Likeness
+from bound3d_ray.method.collection.model_evidence import ModelEvidence
+from bound3d_ray.method.collection.opinions import Opinion
+from bound3d_ray.method.collection.scorer import Evidence, Network, Scorer, shipped_scorer
+from bound3d_ray.method.collection.verdict import Verdict, caution_for
 from bound3d_ray.method.geometry.graph import Graph
-from bound3d_ray.settings import Settings
+from bound3d_ray.scene import UNLABELLED
+from bound3d_ray.settings import FillSettings
 
-_BLOCK = 8192  # patches whose evidence is in memory at once
-_LEAST_VOTE = 0.15  # that makes a class a candidate
+_BLOCK = 4096  # patches whose evidence is in memory at once
+_LEAST_CHANCE, _LEAST_VOTE = 0.02, 0.12  # that make a class a candidate
+_SHAPE = [
+    *columns(None, "root of length", "root of width", "root of vertical spread", "lightness"),
+    *columns(None, "root of colour spread", "root of depth inside the outline"),
+    *columns(SURFACE, "foot", "top", "flatness"),
+    *columns(SMALL, "foot", "top", "flatness"),
+    *columns(MEDIUM, "top", "flatness"),
+]
 
 
 class Knowledge(NamedTuple):
@@ -43,166 +55,134 @@ class Knowledge(NamedTuple):
 SCENE_ALONE = Knowledge()
 
 
-class _Opinion:
-    """One source's beliefs about the patches, and their means over regions and neighbours."""
-
-    def __init__(self, beliefs: Beliefs, patches: PatchDescription, classes: int) -> None:
-        self.beliefs, self._hierarchy, self._classes = beliefs, patches.hierarchy, classes
-
-    @cached_property
-    def _of_groups(self) -> Beliefs:
-        return group_beliefs(self.beliefs, self._hierarchy.groups, self._classes)
-
-    def inputs(self, patch: Ints, label: Ints, levels: Iterable[int]) -> Iterator[Floats]:
-        yield from map(np.sqrt, look_up(self.beliefs, patch, label))
-        for level in levels:
-            yield np.sqrt(
-                look_up(self._of_groups, self._hierarchy.group_of[level][patch], label)[0]
-            )
-
-
 class PatchJudge:
     def __init__(
         self,
         graph: Graph,
         boundaries: Boundaries,
         clicks: Clicks | None,
-        settings: Settings,
+        settings: FillSettings,
         knowledge: Knowledge,
+        backend: Backend,
     ) -> None:
-        self.scorer, self._model = knowledge.scorer or shipped_scorer(), knowledge.model
-        self._patches = knowledge.patches or describe_patches(graph, boundaries)
-        self._boundaries, self._settings, self._rounds = boundaries, settings, 0
-        self._clicks = clicks and ClickEvidence(boundaries, self._patches, clicks)
-        self._classes = max(
-            self._clicks.classes if self._clicks else 0,
-            len(self._model.recall) if self._model else 0,
+        """Patches are judged on the CPU. Only `guesses` works with the `backend`'s arrays."""
+        self._backend, self.patch_of = backend, backend.put(boundaries.patch_of)
+        self._neighbours = backend.put(graph.neighbours)
+        self.in_band = backend.put(np.isfinite(boundaries.distance))
+        self._scorer, self._model = knowledge.scorer or shipped_scorer(), knowledge.model
+        self._network: Network = "clicked" if clicks else "unclicked"
+        self._patches = patches = knowledge.patches or describe_patches(graph, boundaries)
+        self._area, self._settings, self._rounds = boundaries.area, settings, 0
+        modelled = np.arange(self._model.trust.shape[1] if self._model else 0)
+        allowed = clicks.sources.label if clicks else modelled
+        self._classes = classes = max(int(allowed.max()) + 1, len(modelled))
+        self._allowed = np.bincount(allowed, minlength=classes + 1) > 0  # one more for UNLABELLED
+        self._clicks = clicks and ClickEvidence(
+            boundaries, patches, clicks, classes, settings.reach
         )
-        self._allowed = np.zeros(self._classes + 1, np.bool_)  # the last is for empty slots
-        self._allowed[clicks.label if clicks else slice(-1)] = True
-        self._nothing = self._opinion(no_beliefs(len(boundaries.area)))
-        self._last = self._collection = self._nothing
-        self._unnamed = np.zeros(len(boundaries.area), np.float32)
+        self._of_patches = _table(_patch_inputs(boundaries, patches), len(self._area))
+        self._caution = caution_for(
+            int(self._allowed.sum()) if clicks else 0, self._model is not None
+        )
+        self._usual_stray = 0.0
+        self._likeness = Likeness(boundaries, patches, classes)
+        self._last = self._opinion(no_beliefs(len(self._area)))
+        # With clicks, the first round does without the model, and so gives a check on it.
+        self._votes = ModelEvidence(
+            None if clicks else self._model, patches, self._area, self._allowed
+        )
 
-    def _opinion(self, beliefs: Beliefs) -> _Opinion:
-        return _Opinion(beliefs, self._patches, self._classes)
-
-    def advance(self, paths: Beliefs | None) -> Beliefs:
-        """Each patch's likeliest classes with their chances, best first.
-
-        `paths` holds the cheapest classes to reach each patch from the clicks, with 1 / their cost.
-        A scene with clicks has its first round without the class model.
-        """
-        area, classes, last = self._boundaries.area, self._classes, self._last
-        if self._model and self._rounds == (self._clicks is not None):
-            votes, self._unnamed = self._model.votes(self._patches.features)
-            self._collection = self._opinion(votes)
-        own = self._nothing
-        if self._rounds:
-            own = self._opinion(
-                scene_votes(
-                    self._patches, area, last.beliefs, classes, self._settings.seed + self._rounds
-                )
-            )
-        ratios = TraitRatios(self._patches.features, area, last.beliefs, classes)
-        proposals = [
-            np.where(
-                source.beliefs.value[:, :count] > _LEAST_VOTE, source.beliefs.label[:, :count], -1
-            )
-            for source, count in ((last, 2), (self._collection, 2 if paths else 4), (own, 1))
-        ]
-        if paths:
+    def advance(self, claims: Claims | None = None) -> Verdict:
+        """In a scene with clicks, `claims` holds the cheapest classes to reach each patch."""
+        if self._rounds == 1 and self._clicks and self._model:
+            self._votes = ModelEvidence(self._model, self._patches, self._area, self._allowed)
+        last, votes, clicks, is_later = self._last, self._votes, self._clicks, self._rounds > 0
+        proposed = [_above(last.beliefs, _LEAST_CHANCE), _above(votes.opinion.beliefs, _LEAST_VOTE)]
+        of_classes = [is_later, self._rounds > 1, self._usual_stray]
+        of_classes += votes.of_classes(last.beliefs)
+        of_classes += self._likeness.portraits(last.beliefs)
+        if clicks and claims:
+            paths = nearness(claims, self._settings.reach)
             weight = paths.value**2
-            shares = self._opinion(
-                Beliefs(paths.label, weight / (1 + weight.sum(1, keepdims=True)))
+            shares = self._opinion(paths._replace(value=weight / (1 + weight.sum(1)[:, None])))
+            fresh = 1 if is_later else None  # the others have had their turn
+            proposed += [paths.label[:, :fresh], clicks.nearness.label[:, :fresh]]
+            proposed.append(clicks.in_patch.label)
+            claimed = last.beliefs.value * self._area[:, None]
+            of_classes += clicks.of_classes(
+                class_totals(last.beliefs.label, claimed, self._classes)
             )
-            proposals.append(paths.label)
-        proposed = np.hstack(proposals)
-        claimed = class_totals(last.beliefs.label, last.beliefs.value * area[:, None], classes)
-        trust = self._trust(claimed)
-        likeness = self._settings.fill.likeness
+        else:
+            proposed.append(votes.opinion.beliefs.label[:, :1])
+        by_class = _table(of_classes, self._classes)
+        ratios = self._likeness.log_ratios(last.beliefs) * (self._settings.likeness * is_later)
 
-        def inputs(patch: Ints, label: Ints) -> Iterator[Floats | float]:
-            if paths and self._clicks:
-                yield from (np.log(v + 0.05) for v in look_up(paths, patch, label))
-                yield from shares.inputs(patch, label, range(5))
-                yield from self._clicks.inputs(patch, label)
-                per_click = claimed[: self._clicks.classes] / self._clicks.count.clip(1)
-                yield np.log(per_click + 0.01)[label] * (self._rounds > 0)
-            yield from self._patch_inputs(patch)
-            yield self._rounds > 0
-            yield self._rounds > 1
-            yield from last.inputs(patch, label, range(5))
-            yield from (likeness * v for v in own.inputs(patch, label, (0, 2, 4)))
-            yield from (likeness * (self._rounds > 0) * v for v in ratios.of(patch, label))
-            yield from self._collection.inputs(patch, label, range(5))
-            yield self._unnamed[patch]
-            yield from (column[label] for column in trust)
+        def inputs(patch: Ints, label: Ints) -> Iterator[Floats]:
+            yield self._of_patches.take(patch, 1)
+            yield by_class.take(label, 1)
+            yield from last.at_all_levels(patch, label)
+            yield from last.in_vicinity(patch, label)
+            yield self._likeness.of_candidates(ratios, patch, label)
+            yield from votes.of_candidates(patch, label)
+            if clicks:
+                yield from nearness_inputs(paths, patch, label)
+                yield from shares.at_all_levels(patch, label)
+                yield from clicks.of_candidates(patch, label, (last, votes.opinion))
 
-        blocks = []
-        for first in range(0, len(area), _BLOCK):
-            start, patch, label = _candidates(
-                proposed[first : first + _BLOCK], self._allowed, first
-            )
-            columns = list(inputs(patch, label))
-            table = np.empty((len(columns), len(patch)), np.float32)
-            for row, column in zip(table, columns, strict=True):
-                row[:] = column
-            chance = self.scorer.chances(
-                "clicked" if paths else "unclicked", Evidence(patch, label, table)
-            )
-            each = Groups(start, np.arange(len(patch), dtype=np.int32), np.ones_like(chance))
-            blocks.append(
-                group_beliefs(Beliefs(label[:, None].copy(), chance[:, None].copy()), each, classes)
-            )
-        self._last = self._opinion(Beliefs(*map(np.concatenate, zip(*blocks, strict=True))))
-        self._rounds += 1
-        return self._last.beliefs
+        verdict = self._score(np.hstack(proposed), inputs)
+        self._last, self._rounds = self._opinion(verdict.discounted()), self._rounds + 1
+        self._usual_stray = float(np.average(verdict.stray, weights=self._area))
+        return verdict
 
-    def _patch_inputs(self, patch: Ints) -> Iterator[Floats | float]:
-        found, patches = self._boundaries, self._patches
-        for area in (found.area, *patches.hierarchy.region_area):
-            yield np.log(area[patch].clip(max=30))
-        yield found.structure[patch]
-        yield found.normal[patch, 2]
-        yield np.abs(found.normal[patch, 2])
-        yield patches.height[patch].clip(0, 3)
-        yield patches.has_colour
-        yield np.log(np.clip(len(found.area) / found.area.sum(), 10, 150))
+    def guesses(self, verdict: Verdict, label: Ints, chance: Floats) -> Guesses:
+        """For nodes, each of which has a class of its patch's `verdict` with that `chance`."""
+        put, dissent = self._backend.put, self._backend.dissent(label, self._neighbours)
+        confidence = self._scorer.node_confidence(self._network, chance, dissent, self.in_band)
+        wanted = precise(confidence) * put(1 - verdict.stray)[self.patch_of]
+        standing = wanted ** put(verdict.powers(self._area, self._caution))[self.patch_of]
+        return Guesses(label, confidence, as_type(standing, "float32"))
 
-    def _trust(self, claimed: Floats) -> Floats:
-        """(8, classes): how well the class model does in the collection, and in this scene."""
-        trust, model = np.zeros((8, self._classes), np.float32), self._model
-        if model and self._collection is not self._nothing:
-            area, votes, classes = self._boundaries.area, self._collection.beliefs, self._classes
-            label, chance = (np.ascontiguousarray(part[:, 0]) for part in self._last.beliefs)
-            rows, weight = np.arange(len(area), dtype=np.int32), np.sqrt(area) * chance**2
-            agreed = class_totals(label, look_up(votes, rows, label)[0] * weight, classes)
-            trust[0, : len(model.recall)], trust[1, : len(model.recall)] = (
-                model.recall,
-                model.precision,
-            )
-            trust[2], trust[3] = model.accuracy, np.log(1 + min(model.scenes, 20))
-            trust[4] = agreed / (class_totals(label, weight, classes) + 0.1)
-            trust[5] = agreed / (
-                class_totals(votes.label, votes.value * weight[:, None], classes) + 0.1
-            )
-            trust[6] = agreed.sum() / (weight.sum() + 0.1)
-            trust[7] = (votes.value[:, 0] * np.sqrt(area)).sum() / np.sqrt(area).sum()
-        return trust
+    def _score(self, proposed: Ints, inputs: Callable[[Ints, Ints], Iterable[Floats]]) -> Verdict:
+        beliefs, stray = no_beliefs(len(proposed)), np.zeros(len(proposed), np.float32)
+        for first in range(0, len(proposed), _BLOCK):
+            patch, label = _candidates(proposed[first : first + _BLOCK], self._allowed, first)
+            evidence = Evidence(patch, label, np.vstack([*inputs(patch, label)], dtype=np.float32))
+            chance, strayed = self._scorer.chances(self._network, evidence)
+            likeliest(patch, label, chance, beliefs)
+            is_best = beliefs.label[patch, 0] == label
+            stray[patch[is_best]] = strayed[is_best]
+        return Verdict(beliefs, stray)
+
+    def _opinion(self, beliefs: Beliefs) -> Opinion:
+        return Opinion(beliefs, self._patches.hierarchy, self._classes)
+
+
+def _patch_inputs(boundaries: Boundaries, patches: PatchDescription) -> Iterator[Floats | float]:
+    area, upward = boundaries.area, boundaries.normal[:, 2]
+    yield from (np.log(size.clip(max=30)) for size in (area, *patches.hierarchy.region_area))
+    yield from (boundaries.structure, upward, np.abs(upward), patches.height.clip(0, 3))
+    yield from patches.features.T[_SHAPE] / np.float32(255)
+    yield patches.has_colour
+    yield np.log(np.clip(len(area) / area.sum(), 10, 300))  # a rough scan has more patches
+
+
+def _table(rows: Iterable[Floats | float], width: int) -> Floats:
+    return np.array([np.broadcast_to(row, width) for row in rows], np.float32)
+
+
+def _above(beliefs: Beliefs, least: float) -> Ints:
+    return np.where(beliefs.value > least, beliefs.label, UNLABELLED)
 
 
 @kernel
-def _candidates(proposed: Ints, allowed: Ints, first: int) -> tuple[Ints, Ints, Ints]:
-    """Each row's distinct classes: where they start, their patch, and the classes."""
-    start, count = np.zeros(len(proposed) + 1, np.int32), 0
+def _candidates(proposed: Ints, allowed: Bools, first: int) -> tuple[Ints, Ints]:
+    """Each row's distinct classes among the `allowed`: their patches, and the classes."""
     patch, label = np.empty(proposed.size, np.int32), np.empty(proposed.size, np.int32)
+    last_row, count = np.full(len(allowed), -1), 0
     for row in range(len(proposed)):
         for slot in range(proposed.shape[1]):
-            is_new = allowed[proposed[row, slot]]
-            for earlier in range(slot):
-                is_new &= proposed[row, earlier] != proposed[row, slot]
-            patch[count], label[count] = first + row, proposed[row, slot]
-            count += is_new
-        start[row + 1] = count
-    return start, patch[:count], label[:count]
+            proposal = proposed[row, slot]
+            patch[count], label[count] = first + row, proposal
+            count += allowed[proposal] & (last_row[proposal] != row)
+            last_row[proposal] = row
+    return patch[:count], label[:count]

@@ -1,70 +1,79 @@
-"""How much each patch resembles what a class has labelled so far in this scene."""
+"""What each class looks like in this scene so far, and how much a patch resembles that."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from bound3d_ray.arrays import Bytes, Floats, Ints
-from bound3d_ray.method.collection.beliefs import Beliefs, no_beliefs
-from bound3d_ray.method.collection.examples import balanced
-from bound3d_ray.method.collection.features import SHAPE, PatchDescription
-from bound3d_ray.method.collection.forest import fit_forest, forest_votes
+from bound3d_ray.arrays import Floats, Ints, index, kernel
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.collection.beliefs import Beliefs, class_totals
+from bound3d_ray.method.collection.features import PatchDescription, columns
+from bound3d_ray.method.collection.hierarchy import SURFACE
 
-_TREES, _DRAWS = 12, 600
-_SURE = 0.5
-
-_NAMES = list(SHAPE)
 _TRAITS = [
-    *map(_NAMES.index, ("lightness", "green to red", "blue to yellow", "height", "upward")),
-    len(SHAPE) + _NAMES.index("log area"),
+    *columns(None, "lightness", "green to red", "blue to yellow", "height", "upward"),
+    *columns(SURFACE, "log area"),
 ]
-TRAITS = len(_TRAITS)
-_BINS = 64
+_BINS, _BLURS = 64, 5
+_SURPRISE = 0.05  # the ratio left to a trait that the class has never shown
+_TINY = 1e-9
 
 
-def scene_votes(
-    patches: PatchDescription, area: Floats, beliefs: Beliefs, classes: int, seed: int
-) -> Beliefs:
-    """A small forest's, fitted on the scene's own sure patches. None is judged by its own region."""
-    label, chance = beliefs.label[:, 0], beliefs.value[:, 0]
-    fold, sure = patches.hierarchy.group_of[1] & 1, np.flatnonzero(chance > _SURE)
-    votes = no_beliefs(len(area))
-    if not 0 < fold[sure].sum() < len(sure):
-        return votes
-    weight = balanced(label[sure], np.sqrt(area[sure]) * chance[sure] ** 4)
-    forest = fit_forest(
-        patches.features[sure], label[sure], weight, fold[sure], _TREES, _DRAWS, seed
-    )
-    for number, roots in enumerate(forest.roots):
-        rows = np.flatnonzero(fold == number)
-        votes.label[rows], votes.value[rows] = forest_votes(
-            forest.nodes, roots, patches.features[rows], classes
+class Likeness:
+    def __init__(self, boundaries: Boundaries, patches: PatchDescription, classes: int) -> None:
+        self._area, self._size, self._classes = boundaries.area, boundaries.area**0.75, classes
+        self._bins = (patches.features.T[_TRAITS] // (256 // _BINS)).astype(np.int32)
+        self._in_scene = _density(np.array([np.bincount(b, self._size, _BINS) for b in self._bins]))
+        height = patches.height.clip(0, 3)
+        self._traits = boundaries.structure, np.abs(boundaries.normal[:, 2]), height, height**2
+
+    def portraits(self, beliefs: Beliefs) -> Iterator[Floats]:
+        """For each class: its share of the scene, and its mean chance, shape and height."""
+        label, chance = beliefs.label[:, 0], beliefs.value[:, 0]
+        weight = self._area * chance**3
+        total = class_totals(label, weight, self._classes)
+        *means, height, squared = (
+            class_totals(label, weight * trait, self._classes) / (total + _TINY)
+            for trait in (chance, *self._traits)
         )
-    return votes
+        yield np.log(total / self._area.sum() + 1e-4)
+        yield from (*means, height, np.sqrt((squared - height**2).clip(0)))
+
+    def log_ratios(self, beliefs: Beliefs) -> Floats:
+        """(traits, bins, classes): a trait's density in a class, over its density in the scene."""
+        weight, first = self._size * beliefs.value[:, 0] ** 2, beliefs.label[:, 0].clip(0) * _BINS
+        counts = [np.bincount(first + bins, weight, self._classes * _BINS) for bins in self._bins]
+        in_class = _density(np.reshape(counts, (len(_TRAITS), -1, _BINS)))
+        ratios = np.log(in_class / (self._in_scene[:, None] + _TINY) + _SURPRISE)
+        return np.ascontiguousarray(ratios.swapaxes(1, 2), np.float32)
+
+    def of_candidates(self, log_ratios: Floats, patch: Ints, label: Ints) -> Floats:
+        """The ratio of each trait, and the highest total of any other class."""
+        return _candidate_ratios(log_ratios, self._bins, patch, label)
 
 
-class TraitRatios:
-    """For each trait: the log of its density in a class over its density in the scene."""
+@kernel
+def _candidate_ratios(log_ratios: Floats, bins: Ints, patch: Ints, label: Ints) -> Floats:
+    traits, _, classes = log_ratios.shape
+    found, total = np.empty((traits + 1, len(patch)), np.float32), np.empty(classes, np.float32)
+    for i in range(len(patch)):
+        if i == 0 or patch[i] != patch[i - 1]:
+            total[:] = 0
+            for trait in range(traits):
+                place = index(bins[trait, index(patch[i])])
+                for other in range(classes):
+                    total[other] += log_ratios[trait, place, other]
+        for trait in range(traits):
+            found[trait, i] = log_ratios[trait, bins[trait, patch[i]], label[i]]
+        rival = np.float32(0)
+        for other in range(classes):
+            rival = max(rival, total[other] * np.float32(other != label[i]))
+        found[traits, i] = rival
+    return found
 
-    def __init__(self, features: Bytes, area: Floats, beliefs: Beliefs, classes: int) -> None:
-        self._bins = np.ascontiguousarray(features[:, _TRAITS].T // (256 // _BINS))
-        size = area**0.75
-        weight, row = size * beliefs.value[:, 0] ** 2, beliefs.label[:, 0].clip(0) * _BINS
-        counts = np.array(
-            [
-                np.append(
-                    np.bincount(row + bins, weight, classes * _BINS), np.bincount(bins, size, _BINS)
-                )
-                for bins in self._bins
-            ]
-        ).reshape(TRAITS, classes + 1, _BINS)
-        for _ in range(5):
-            padded = np.concatenate([counts[..., :1], counts, counts[..., -1:]], 2)
-            counts = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
-        density = counts / (counts.sum(2, keepdims=True) + 1e-9)
-        ratio = density[:, :-1] / (density[:, -1:] + 1e-9)
-        self._table = np.log(ratio + 0.05).astype(np.float32).reshape(TRAITS, -1)
 
-    def of(self, patch: Ints, label: Ints) -> list[Floats]:
-        return [
-            table[label * _BINS + bins[patch]]
-            for table, bins in zip(self._table, self._bins, strict=True)
-        ]
+def _density(counts: Floats) -> Floats:
+    for _ in range(_BLURS):
+        padded = np.concatenate([counts[..., :1], counts, counts[..., -1:]], -1)
+        counts = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
+    return counts / (counts.sum(-1, keepdims=True) + _TINY)

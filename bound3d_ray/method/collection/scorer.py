@@ -1,18 +1,20 @@
-"""Small networks that turn evidence into calibrated chances. scripts/fit_scorer.py fits them."""
+"""Small networks that turn evidence into calibrated chances. scripts/scorer_fitting fits them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, as_type, kernel, library, precise
+from bound3d_ray.arrays import Bools, Floats, Ints, as_type, kernel, library, precise
 
 SHIPPED = Path(__file__).with_name("scorer.npz")
-LAYERS = 3
 
+Network = Literal["clicked", "unclicked"]  # the kind of scene that it judges
+
+_LAYERS = 3
 _BLOCK = 256  # candidates whose hidden values stay in the fastest cache
 _SUREST = 1e-4  # how near to 0 and 1 a chance may come
 
@@ -27,34 +29,41 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    # `clicked0`, ... and `unclicked0`, ...: each layer as (outputs, inputs + 1), the bias last.
-    # `node`: the weights of `node_terms`.
+    # For each network, `clicked0` and so on hold a layer as (outputs, inputs + 1), the bias last,
+    # and `clicked_node` the weights of `node_terms`.
     weights: Mapping[str, Floats]
 
-    def chances(self, network: str, evidence: Evidence) -> Floats:
-        """A softmax over each patch's candidates, and over its having none of them."""
-        layers = (self.weights[f"{network}{layer}"] for layer in range(LAYERS))
-        odds = np.exp(precise(_logits(evidence.inputs, *layers)).clip(-30, 30))
-        patch = evidence.patch - evidence.patch[:1]
-        return (odds / (1 + np.bincount(patch, odds)[patch])).astype(np.float32)
+    def chances(self, network: Network, evidence: Evidence) -> tuple[Floats, Floats]:
+        """For each candidate: that it is right, and that its patch is a stray.
 
-    def node_confidence(self, chance: Floats, dissent: Floats, in_band: Floats) -> Floats:
+        The first is a softmax over a patch's candidates and its having none of them. A stray is
+        what annotators leave without any class, and the first assumes that the patch is none.
+        """
+        layers = (self.weights[f"{network}{layer}"] for layer in range(_LAYERS))
+        odds, stray_odds = np.exp(precise(_logits(evidence.inputs, *layers)).clip(-30, 30))
+        patch = evidence.patch - evidence.patch[:1]
+        right = odds / (1 + np.bincount(patch, odds)[patch])
+        return right.astype(np.float32), (stray_odds / (1 + stray_odds)).astype(np.float32)
+
+    def node_confidence(
+        self, network: Network, chance: Floats, dissent: Floats, in_band: Bools
+    ) -> Floats:
         """A patch's errors gather at its rim, and most of all beside another class."""
-        terms = zip(
-            self.weights["node"].tolist(), node_terms(chance, dissent, in_band), strict=True
-        )
+        weights = self.weights[f"{network}_node"].tolist()
+        terms = zip(weights, node_terms(chance, dissent, in_band), strict=True)
         logit = sum(weight * term for weight, term in terms)
         return as_type((chance > 0) / (1 + library(chance).exp(-logit)), "float32")
 
 
-def node_terms(chance: Floats, dissent: Floats, in_band: Floats) -> list[Floats]:
+def node_terms(chance: Floats, dissent: Floats, in_band: Bools) -> list[Floats]:
     """Arrays or tensors. `dissent` is the share of a node's neighbours that have another class."""
-    chance, dissent, in_band = (
+    bounded, dissent, band = (
         precise(chance).clip(_SUREST, 1 - _SUREST),
-        *map(precise, (dissent, in_band)),
+        precise(dissent),
+        precise(in_band),
     )
-    logit = library(chance).log(chance / (1 - chance))
-    return [in_band, 1 - in_band, dissent, logit * in_band, logit * (1 - in_band), logit * dissent]
+    logit = library(chance).log(bounded / (1 - bounded))
+    return [band, 1 - band, dissent, logit * band, logit * (1 - band), logit * dissent]
 
 
 @cache
@@ -66,12 +75,15 @@ def shipped_scorer() -> Scorer:
 @kernel
 def _logits(inputs: Floats, first: Floats, second: Floats, last: Floats) -> Floats:
     """Adds in a fixed order, which a BLAS with threads would not."""
-    logits = np.empty(inputs.shape[1], np.float32)
+    logits = np.empty((len(last), inputs.shape[1]), np.float32)
     block = np.zeros((len(inputs), _BLOCK), np.float32)
     hidden = np.empty((len(first), _BLOCK), np.float32)
-    deeper, out = np.empty((len(second), _BLOCK), np.float32), np.empty((1, _BLOCK), np.float32)
-    for begin in range(0, len(logits), _BLOCK):
-        size = min(_BLOCK, len(logits) - begin)
+    deeper, out = (
+        np.empty((len(second), _BLOCK), np.float32),
+        np.empty((len(last), _BLOCK), np.float32),
+    )
+    for begin in range(0, inputs.shape[1], _BLOCK):
+        size = min(_BLOCK, inputs.shape[1] - begin)
         for row in range(len(inputs)):
             source = inputs[row, begin : begin + size]
             for i in range(size):
@@ -79,7 +91,9 @@ def _logits(inputs: Floats, first: Floats, second: Floats, last: Floats) -> Floa
         _layer(block, first, np.float32(0), hidden)
         _layer(hidden, second, np.float32(0), deeper)
         _layer(deeper, last, np.float32(-np.inf), out)
-        logits[begin : begin + size] = out[0, :size]
+        for row in range(len(last)):
+            for i in range(size):
+                logits[row, begin + i] = out[row, i]
     return logits
 
 

@@ -6,16 +6,17 @@ import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, library
 from bound3d_ray.method.backends.backend import Backend
-from bound3d_ray.method.backends.claims import COST_UNIT, Claims, Sources, no_claims, whole_costs
+from bound3d_ray.method.backends.claims import Claims, Sources, no_claims, whole_costs
 from bound3d_ray.method.boundaries.find import Boundaries
-from bound3d_ray.method.collection.beliefs import Beliefs
 from bound3d_ray.method.collection.click_evidence import Clicks
+from bound3d_ray.method.collection.guesses import Guesses
 from bound3d_ray.method.collection.judge import Knowledge, PatchJudge
+from bound3d_ray.method.collection.verdict import Verdict
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.propagation.clicks import ClickSources
 from bound3d_ray.method.propagation.shared_patches import SharedPatches
 from bound3d_ray.scene import UNLABELLED
-from bound3d_ray.settings import Settings
+from bound3d_ray.settings import FillSettings
 
 _RAY_DISCOUNT = 3  # most times by which rays lower the cost that the clicks alone gave a patch
 _CLEAR_LEAD = 4  # times the leader's cost that its nearest rival pays
@@ -27,14 +28,12 @@ class SurfaceFill:
         graph: Graph,
         boundaries: Boundaries,
         clicks: ClickSources,
-        settings: Settings,
+        settings: FillSettings,
         knowledge: Knowledge,
         backend: Backend,
     ) -> None:
         put, self._backend = backend.put, backend
-        self._neighbours, self._patch_of = put(graph.neighbours), put(boundaries.patch_of)
-        self._in_band = put(np.isfinite(boundaries.distance))
-        self._reach, area = settings.fill.reach, put(boundaries.area)
+        area = put(boundaries.area)
         first, second, edge_cost = map(
             put, (boundaries.first, boundaries.second, whole_costs(boundaries.cost))
         )
@@ -46,24 +45,20 @@ class SurfaceFill:
         self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
         self._shared = SharedPatches(graph, boundaries, clicks.nodes, backend)
         nodes, label, cost = clicks.nodes
-        placed = Clicks(
-            boundaries.patch_of[nodes], label.astype(np.int32), graph.coord[nodes], cost * COST_UNIT
-        )
-        self._judge = PatchJudge(graph, boundaries, placed, settings, knowledge)
-        self._last_round: tuple[Ints, Floats] | None = None
+        in_patches = Sources(boundaries.patch_of[nodes], label.astype(np.int32), cost)
+        placed = Clicks(in_patches, graph.coord[nodes])
+        self._judge = PatchJudge(graph, boundaries, placed, settings, knowledge, backend)
+        self._patch_of = self._judge.patch_of
+        self._verdict: Verdict | None = None
 
-    def advance(self, by_ray: Claims) -> tuple[Ints, Floats]:
-        """Each node's best class, trusted or not, and its confidence."""
+    def advance(self, by_ray: Claims) -> Guesses:
         self._dijkstra(self._uncontested(by_ray), self._claims)
-        # Patches are judged on the CPU, whatever the backend.
-        reached, cost = map(self._backend.get, self._claims)
-        nearness = (reached != UNLABELLED) * (self._reach / COST_UNIT) / cost
-        beliefs = self._judge.advance(Beliefs(reached, nearness.astype(np.float32)))
-        self._last_round = claimed, share = tuple(map(self._backend.put, beliefs))
+        put, get = self._backend.put, self._backend.get
+        self._verdict = verdict = self._judge.advance(Claims(*map(get, self._claims)))
+        claimed, share = map(put, verdict.beliefs)
         label, chance = claimed[:, 0][self._patch_of], share[:, 0][self._patch_of]
         self._shared.divide(claimed, share, label, chance)
-        dissent = self._backend.dissent(label, self._neighbours)
-        return label, self._judge.scorer.node_confidence(chance, dissent, self._in_band)
+        return self._judge.guesses(verdict, label, chance)
 
     def seed(self, seeds: Sources) -> None:
         """Fills from nodes whose class comes from outside the race, so they may contest a lead."""
@@ -71,8 +66,8 @@ class SurfaceFill:
 
     def candidates(self) -> tuple[Ints, Floats]:
         """Each node's likeliest classes (M, WIDTH), and their chances at the last advance."""
-        assert self._last_round
-        claimed, share = self._last_round
+        assert self._verdict
+        claimed, share = map(self._backend.put, self._verdict.discounted())
         return claimed[self._patch_of], share[self._patch_of]
 
     def _uncontested(self, by_ray: Claims) -> Sources:

@@ -7,6 +7,7 @@ from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.backends.claims import Sources, cost_of_confidence, no_claims, shares
 from bound3d_ray.method.backends.cpu.rays import Terrain
 from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.collection.guesses import Guesses
 from bound3d_ray.method.collection.judge import SCENE_ALONE, Knowledge
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.propagation.clicks import click_sources
@@ -51,7 +52,7 @@ class Propagator:
         )
         self._fill = None
         if settings.fill.enabled:
-            self._fill = SurfaceFill(graph, boundaries, clicks, settings, knowledge, backend)
+            self._fill = SurfaceFill(graph, boundaries, clicks, settings.fill, knowledge, backend)
 
     def new_seeds(self, confidence: Floats, settings: RoundSettings) -> Ints:
         """Confident core nodes, spaced apart from each other and from all earlier seeds."""
@@ -65,11 +66,12 @@ class Propagator:
     def seeds(self, nodes: Ints, label: Ints, confidence: Floats) -> Sources:
         return Sources(nodes, label[nodes], cost_of_confidence(confidence[nodes], self._reach))
 
-    def advance(self, seeds: Sources, contest: bool = False) -> tuple[Ints, Floats]:
-        """Each node's best class and its confidence. Seeds that `contest` may overturn a lead."""
+    def advance(self, seeds: Sources, contest: bool = False) -> Guesses:
+        """Seeds that `contest` may overturn a lead."""
         self._cast(seeds, self._by_ray)
         if not self._fill:
-            return self._by_ray.label[:, 0], shares(self._by_ray, self._reach)[:, 0]
+            share = shares(self._by_ray, self._reach)[:, 0]
+            return Guesses(self._by_ray.label[:, 0], share, share)
         if contest:
             self._fill.seed(seeds)
         return self._fill.advance(self._by_ray)

@@ -32,20 +32,18 @@ def propagate(
     kept, since = filled(in_band, UNLABELLED, "int32"), filled(in_band, 0, "uint8")
     rates: list[float] = []
     while True:
-        best, confidence = propagator.advance(seeds)
-        now = xp.where(trusted(confidence, in_band, settings.rounds), best, UNLABELLED)
+        best, _, standing = guesses = propagator.advance(seeds)
+        now = xp.where(trusted(standing, in_band, settings.rounds), best, UNLABELLED)
         rates.append(arrival_rate(now != UNLABELLED, in_band))
         since, kept = xp.where(now == kept, since, len(rates)), now
         if not another_round(rates):
             break
-        seeds = propagator.seeds(
-            propagator.new_seeds(confidence, settings.rounds), best, confidence
-        )
+        seeds = propagator.seeds(propagator.new_seeds(standing, settings.rounds), best, standing)
 
     node = as_type(backend.put(graph.node_of_point), "int64")
     result = Labels(
         backend.get(at_points(node, kept, UNLABELLED)),
-        backend.get(at_points(node, confidence, 0)),
+        backend.get(at_points(node, guesses.reported(kept != UNLABELLED), 0)),
         backend.get(at_points(node, propagator.origins(kept), Origin.NONE)),
         backend.get(at_points(node, since * (kept != UNLABELLED), 0)),
         backend.get(at_points(node, backend.put(boundaries.distance), np.nan)),

@@ -1,0 +1,43 @@
+"""One source's beliefs about the patches, as the scorer's inputs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.method.collection.beliefs import Beliefs, group_beliefs, look_up
+from bound3d_ray.method.collection.hierarchy import MEDIUM, NEIGHBOURS, SURFACE, Hierarchy
+
+_WITH_RIVAL = (SURFACE, MEDIUM, NEIGHBOURS)
+_FURTHER_STEPS = 3  # from a patch's neighbours to its vicinity
+
+
+class Opinion:
+    def __init__(self, beliefs: Beliefs, hierarchy: Hierarchy, classes: int) -> None:
+        self.beliefs, self._hierarchy, self._classes = beliefs, hierarchy, classes
+
+    def at(self, patch: Ints, label: Ints) -> Iterator[Floats]:
+        """For the class and for its best rival. Roots tell small shares apart."""
+        return map(np.sqrt, look_up(self.beliefs, patch, label))
+
+    def at_all_levels(self, patch: Ints, label: Ints) -> Iterator[Floats]:
+        yield from self.at(patch, label)
+        for level, group in enumerate(self._hierarchy.group_of):
+            found = look_up(self._of_groups, group[patch], label)
+            yield from map(np.sqrt, found if level in _WITH_RIVAL else found[:1])
+
+    def in_vicinity(self, patch: Ints, label: Ints) -> Iterator[Floats]:
+        return map(np.sqrt, look_up(self._of_vicinity, patch, label))
+
+    @cached_property
+    def _of_groups(self) -> Beliefs:
+        return group_beliefs(self.beliefs, self._hierarchy.groups, self._classes)
+
+    @cached_property
+    def _of_vicinity(self) -> Beliefs:
+        first = self._hierarchy.group_of[NEIGHBOURS, 0]
+        beliefs = Beliefs(*(part[first:] for part in self._of_groups))
+        for _ in range(_FURTHER_STEPS):
+            beliefs = group_beliefs(beliefs, self._hierarchy.neighbours(), self._classes)
+        return beliefs
