@@ -41,6 +41,8 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.tuning labels
 	$(BIN)/python -m benchmarks.tuning ranking
 	$(BIN)/python -m benchmarks.axes
+	$(BIN)/python -m benchmarks.habits
+	$(BIN)/python -m benchmarks.corrections
 	$(BIN)/python -m benchmarks.noise
 	$(BIN)/python -m benchmarks.cross_validation
 	$(BIN)/python -m benchmarks.advice
