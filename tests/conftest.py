@@ -110,7 +110,7 @@ def sparse(generated, made_once):
     """Labels that leave the rounds in training something to add."""
 
     def fill(out):
-        strict = ("--set", "rounds={boundary_threshold: 0.998, core_threshold: 0.998}")
+        strict = ("--set", "rounds={boundary_threshold: 0.995, core_threshold: 0.995}")
         assert label(generated, *strict, out=out).status == 0
 
     return made_once("sparse", fill)

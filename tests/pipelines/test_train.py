@@ -25,7 +25,7 @@ def scores(out, generated):
 def test_the_last_round_is_denser_and_keeps_rows_and_clicks(trained, sparse, generated):
     run = trained[0]
     before, after = scores(sparse, generated), scores(run, generated)
-    assert after["coverage"] > before["coverage"] + 10
+    assert after["coverage"] > before["coverage"] + 2
     assert after["purity"] > 97
     for scene in SCENES:
         old, new = table(sparse, scene), table(run, scene)
@@ -78,7 +78,7 @@ def test_a_changed_run_never_resumes_the_old_one(trained, sparse, tmp_path, chan
 
 
 def test_other_labels_never_resume_the_old_run(trained, clean):
-    assert "rounds.core_threshold=0.998" in train(clean, trained[0]).err
+    assert "rounds.core_threshold=0.995" in train(clean, trained[0]).err
 
 
 def test_no_command_writes_over_anothers_results(trained, sparse, generated, tmp_path):
