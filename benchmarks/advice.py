@@ -10,7 +10,7 @@ from bound3d_ray.method.review.suggestions import suggest_clicks
 
 SETS = ("s3dis", "scannet")
 CLICKS, DRAWS = 10, 3
-WRONG_SHARE, SPOILINGS = 0.05, 20
+WRONG_SHARES, SPOILINGS = (0.005, 0.05), 100
 
 
 def miou(rooms: list[Room], more: list[np.ndarray]) -> float:
@@ -51,12 +51,14 @@ def gains(rooms: list[Room]) -> list[float]:
     return [before, *(own - before for own in after), (after[2] - before) / (after[0] - before)]
 
 
-def flags(rooms: list[Room]) -> list[float]:
-    traits = np.vstack([click_traits(room.graph, room.boundaries, room.points) for room in rooms])
+def flags(rooms: list[Room], wrong_share: float) -> list[float]:
+    traits = np.vstack(
+        [click_traits(room.graph, room.boundaries, room.patches, room.points) for room in rooms]
+    )
     true = np.concatenate([room.answers for room in rooms])
     random, clicked, spoilt, flagged = np.random.default_rng(1), np.unique(true), [], []
     for _ in range(SPOILINGS):
-        given, wrong = true.copy(), random.random(len(true)) < WRONG_SHARE
+        given, wrong = true.copy(), random.random(len(true)) < wrong_share
         given[wrong] = [random.choice(clicked[clicked != own]) for own in true[wrong]]
         spoilt.append(wrong)
         flagged.append(np.isin(range(len(true)), list(likelier_classes(traits, given.astype(str)))))
@@ -70,10 +72,15 @@ def main() -> None:
     for name in SETS:
         print_row([name], gains(rooms_of(name)))
     print_heading(
-        "Set", "Wrong clicks flagged", "Right clicks flagged", "Flagged clicks that are wrong"
+        "Set",
+        "Wrong, %",
+        "Wrong clicks flagged",
+        "Right clicks flagged",
+        "Flagged clicks that are wrong",
     )
     for name in SETS:
-        print_row([name], flags(rooms_of(name)))
+        for share in WRONG_SHARES:
+            print_row([name], [100 * share, *flags(rooms_of(name), share)])
 
 
 if __name__ == "__main__":

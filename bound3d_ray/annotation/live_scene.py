@@ -9,6 +9,7 @@ from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.method.collection.class_model import ClassModel
+from bound3d_ray.method.collection.features import describe_patches
 from bound3d_ray.method.prepared import prepare_scene
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.scans.loading import ScanLoader
@@ -37,6 +38,7 @@ class LiveScene:
             self.graph, self.boundaries = self._prepared = prepare_scene(
                 loaded.nodes, edges, settings
             )
+        self.patches = describe_patches(self.graph, self.boundaries)
         self.cloud, self._loaded, self._views = loaded.cloud, loaded._replace(edges=[]), views
         self._lifted: dict[object, int | None] = {}
 
@@ -51,7 +53,9 @@ class LiveScene:
         self.left_out = len(given.clicks) - len(self._usable)
         points, labels, names = self.placed
         unseen = self._model.for_scene(self.name, names) if self._model else None
-        self.labels = self._prepared.label(points, labels, self._settings, model=unseen)
+        self.labels = self._prepared.label(
+            points, labels, self._settings, model=unseen, patches=self.patches
+        )
 
     def _located(self, click: Click) -> Click | None:
         """In metres with z up. Lifting a pixel reads its frame, so that is done once."""

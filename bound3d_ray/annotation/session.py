@@ -8,7 +8,7 @@ import numpy as np
 
 from bound3d_ray.annotation.click_book import ClickBook
 from bound3d_ray.annotation.live_scene import LiveScene
-from bound3d_ray.arrays import Floats
+from bound3d_ray.arrays import Bytes
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
@@ -48,7 +48,7 @@ class Session:
         self._scans, self._settings, self._model = scans, settings, model
         ranking = ranked_suggestions({n: facts for n, facts in reported.items() if n in scans})
         self.places, self._ranking = len(ranking), cycle(enumerate(ranking, 1))
-        self._clicked: dict[str, tuple[Floats, list[str]]] = {
+        self._clicked: dict[str, tuple[Bytes, list[str]]] = {
             scene: (traits_of(facts.clicks), [class_key(click.name) for click in facts.clicks])
             for scene, facts in reported.items()
         }
@@ -96,7 +96,7 @@ class Session:
         points, labels, names = live.placed
         self._clicked.pop(live.name, None)  # so that its clicks come last
         self._clicked[live.name] = (
-            click_traits(live.graph, live.boundaries, points),
+            click_traits(live.graph, live.boundaries, live.patches, points),
             [class_key(names[index]) for index in labels],
         )
         traits = np.concatenate([scene_traits for scene_traits, _ in self._clicked.values()])

@@ -10,6 +10,7 @@ from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.edges import EdgeView
 from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
 from bound3d_ray.method.collection.class_model import ClassModel, SceneModel
+from bound3d_ray.method.collection.features import PatchDescription
 from bound3d_ray.method.collection.judge import Knowledge
 from bound3d_ray.method.geometry.graph import Graph, connect
 from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
@@ -38,13 +39,16 @@ class PreparedScene(NamedTuple):
         another_round: AnotherRound | None = None,
         backend: Backend = CPU,
         model: SceneModel | None = None,
+        patches: PatchDescription | None = None,
     ) -> Labels:
         """Without `another_round`, the scene keeps a ledger of its own."""
         if not len(points):
             return clicks_alone(*self, points, labels)
         settings = _warier(settings, self.graph.noise)
         another_round = another_round or partial(ArrivalLedger(settings.rounds).report, "")
-        return propagate(*self, points, labels, settings, another_round, backend, Knowledge(model))
+        return propagate(
+            *self, points, labels, settings, another_round, backend, Knowledge(model, patches)
+        )
 
     def label_unclicked(
         self, model: ClassModel, scene: str, settings: Settings, everywhere: bool = False

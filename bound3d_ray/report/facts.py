@@ -19,7 +19,9 @@ class Mark(NamedTuple):
     name: str  # its class, or the guess
     position: list[float]  # in the scan's own units and axes
     pixels: list[list[int]]  # for each side: column, row, and whether it is in sight
-    values: list[float]  # a click's traits, or a suggestion's gain alone
+    worth: int  # the points at stake in a click, or a suggestion's gain
+    traits: str = ""  # a click's, in hexadecimal
+    truth: str = ""  # the class that the ground truth gives a click
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def _row(
         None if facts.purity is None else round(100 * facts.purity, 1),
         record.points,
         record.clicks,
-        round(sum(mark.values[0] for mark in facts.suggestions[:1])),
+        sum(mark.worth for mark in facts.suggestions[:1]),
         flags,
         *((scores.purity, scores.miou) if scores else ()),
     ]

@@ -16,7 +16,7 @@ from bound3d_ray.store.failures import read_failures
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.store.records import SceneRecord
 
-_VERSION = 1  # raise it whenever the same labels would give other pictures or facts
+_VERSION = 2  # raise it whenever the same labels would give other pictures or facts
 _MADE_WITH = "bound3d-report.json"  # also marks the folder as a report's
 
 

@@ -1,15 +1,17 @@
 """One scene, from its stored labels to its pictures and facts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from bound3d_ray.arrays import Ints
+from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.truth import TruthSource, read_truth
+from bound3d_ray.method.collection.features import describe_patches
 from bound3d_ray.method.metrics import confusions
-from bound3d_ray.method.review.click_checks import click_traits
+from bound3d_ray.method.review.click_checks import click_traits, points_at_stake
 from bound3d_ray.method.review.suggestions import suggest_clicks
 from bound3d_ray.method.unwanted import with_unwanted
 from bound3d_ray.render.palette import class_palette, palette_of
@@ -72,16 +74,23 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     except InputError as error:
         notes.append(f"its views cannot be shown: {error}")
 
-    def marks(points: Ints, label: Ints, values: list[list[float]]) -> list[Mark]:
+    def marks(points: Ints, label: Ints, worth: Ints | Floats, *more: Iterable[str]) -> list[Mark]:
         names = np.array([*classes, ""], object)[label]
         positions = [[float(str(value)) for value in row] for row in cloud.coord[points]]
-        return list(map(Mark, names, positions, layers.marks(points), values))
+        return list(map(Mark, names, positions, layers.marks(points), map(round, worth), *more))
 
     clicks = labels.clicks()[0]
     if len(clicks) > MOST_MARKED:
         notes.append(f"with over {MOST_MARKED} clicks, none is marked or checked")
         clicks = clicks[:0]
-    traits = click_traits(graph, boundaries, clicks).astype(np.float64).round(3).tolist()
+    patches = describe_patches(graph, boundaries)
+    traits = [row.tobytes().hex() for row in click_traits(graph, boundaries, patches, clicks)]
+    true_names = [""] * len(clicks)
+    if job.truth:  # any object may be unwanted, so the truth cannot contradict such a click
+        named = np.array([*(run.classes[colour] for colour in run.true_colours), ""], object)
+        is_unwanted = labels.label[clicks] >= len(run.classes)
+        true_names = np.where(is_unwanted, "", named[truth[clicks]]).tolist()
+    stakes = points_at_stake(graph, boundaries, patches, clicks)
     places, guess, gain = suggest_clicks(graph, boundaries, labels, run.suggestions)
     is_labelled = labels.label != UNLABELLED
     purity = record.estimated_purity
@@ -94,8 +103,8 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
         round(1 - float(right) / int(np.count_nonzero(graph.node_of_point >= 0)), 5),
         list(record.labelled.items()),
         notes,
-        marks(clicks, labels.label[clicks], traits),
-        marks(places, guess, gain.round()[:, None].tolist()),
+        marks(clicks, labels.label[clicks], stakes, traits, true_names),
+        marks(places, guess, gain),
         occurring,
         counted,
     )

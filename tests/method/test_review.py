@@ -8,6 +8,7 @@ import pytest
 
 from bound3d_ray.clicks.budgets import Budget, draw_clicks
 from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.collection.features import describe_patches
 from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import clicks_alone, propagate
@@ -101,7 +102,17 @@ def test_suggestions_start_from_no_click_and_end_with_all(rooms):
 
 
 def test_a_ceiling_clicked_as_a_wall_is_flagged(rooms):
-    traits = np.vstack([click_traits(room.graph, room.boundaries, room.points) for room in rooms])
+    traits = np.vstack(
+        [
+            click_traits(
+                room.graph,
+                room.boundaries,
+                describe_patches(room.graph, room.boundaries),
+                room.points,
+            )
+            for room in rooms
+        ]
+    )
     names = [CLASSES[own] for room in rooms for own in room.truth.segment[room.points]]
     assert len(likelier_classes(traits, names)) <= 0.03 * len(names)
     names[wrong := names.index("ceiling")] = "wall"
@@ -110,8 +121,8 @@ def test_a_ceiling_clicked_as_a_wall_is_flagged(rooms):
 
 
 def test_many_clicks_are_judged_by_a_sample():
-    traits = np.random.default_rng(0).normal(0, 0.05, (9000, TRAITS))
-    traits[::2, 0] += 2
+    traits = np.random.default_rng(0).integers(20, size=(9000, TRAITS), dtype=np.uint8)
+    traits[::2, 0] += 200
     names = ["high", "low"] * 4500
     names[5000], names[8001] = "low", "high"
     assert likelier_classes(traits, names) == {5000: "high", 8001: "low"}

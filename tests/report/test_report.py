@@ -169,6 +169,18 @@ def test_only_what_changed_is_drawn_again_and_a_running_job_goes_on(root, copy, 
     assert not contents(copy / "report/scenes" / folder_of("filmed"))
 
 
+@pytest.mark.parametrize("has_truth", [False, True])
+def test_wrong_clicks_are_listed_by_the_points_at_stake(rooms, has_truth):
+    path = rooms / "clicks/plain.csv"
+    path.write_text(path.read_text().replace("floor", "table").replace("board", "door"))
+    assert label(rooms).status == 0
+    assert bound3d("report", rooms / "out", *["--truth", rooms / "truth"] * has_truth).status == 0
+    listed = (rooms / "out/report/doubtful-clicks.csv").read_text("utf-8-sig").splitlines()
+    rows = [(row["scene"], row["label"], row["resembles"]) for row in csv.DictReader(listed)]
+    assert rows[0] == ("plain", "table", "floor")
+    assert not has_truth or rows[1:] == [("plain", "door", "board")]
+
+
 def test_damaged_labels_fail_their_scene_alone(root, copy):
     table = copy / "labels/filmed.parquet"
     table.write_bytes(bytes(table.stat().st_size))

@@ -72,7 +72,7 @@ function showScene(facts) {
 
   const cell = (content, className = "") => make("td", { className }, content);
   const at = (position) => cell(position.map((value) => value.toFixed(2)).join(", "));
-  fill("#scene-places", facts.suggestions.map(([guess, position, , [gain]], index) =>
+  fill("#scene-places", facts.suggestions.map(([guess, position, , gain], index) =>
     make("tr", {}, cell(index + 1), cell(named(guess), "text"), at(position), cell(whole(gain)))));
   fill("#scene-doubts", Object.entries(open.flags).map(([number, likelier]) => {
     const [name, position] = facts.clicks[number - 1];
