@@ -31,24 +31,24 @@ def gains(rooms: list[Room]) -> list[float]:
 
     def by_chance(allowed: list[np.ndarray]) -> float:
         draws = ([random.choice(np.flatnonzero(a), CLICKS) for a in allowed] for _ in range(DRAWS))
-        return np.mean([miou(rooms, own) for own in draws])
+        return np.mean([miou(rooms, drawn) for drawn in draws])
 
     def suggested(count: int) -> list:
         pairs = zip(rooms, labels, strict=True)
-        return [suggest_clicks(room.graph, room.boundaries, own, count) for room, own in pairs]
+        return [suggest_clicks(room.graph, room.boundaries, found, count) for room, found in pairs]
 
     annotated = [room.truth.segment >= 0 for room in rooms]
-    still_open = [known & (own.label < 0) for known, own in zip(annotated, labels, strict=True)]
+    still_open = [known & (found.label < 0) for known, found in zip(annotated, labels, strict=True)]
     plenty = suggested(3 * CLICKS)
-    least = np.sort(np.concatenate([own.gain for own in plenty]))[-CLICKS * len(rooms)]
+    least = np.sort(np.concatenate([found.gain for found in plenty]))[-CLICKS * len(rooms)]
     before = miou(rooms, [room.points[:0] for room in rooms])
     after = (
         by_chance(annotated),
         by_chance(still_open),
-        miou(rooms, [own.points for own in suggested(CLICKS)]),
-        miou(rooms, [own.points[own.gain >= least] for own in plenty]),
+        miou(rooms, [found.points for found in suggested(CLICKS)]),
+        miou(rooms, [found.points[found.gain >= least] for found in plenty]),
     )
-    return [before, *(own - before for own in after), (after[2] - before) / (after[0] - before)]
+    return [before, *(value - before for value in after), (after[2] - before) / (after[0] - before)]
 
 
 def flags(rooms: list[Room], wrong_share: float) -> list[float]:
@@ -59,11 +59,11 @@ def flags(rooms: list[Room], wrong_share: float) -> list[float]:
     random, clicked, spoilt, flagged = np.random.default_rng(1), np.unique(true), [], []
     for _ in range(SPOILINGS):
         given, wrong = true.copy(), random.random(len(true)) < wrong_share
-        given[wrong] = [random.choice(clicked[clicked != own]) for own in true[wrong]]
+        given[wrong] = [random.choice(clicked[clicked != right]) for right in true[wrong]]
         spoilt.append(wrong)
         flagged.append(np.isin(range(len(true)), list(likelier_classes(traits, given.astype(str)))))
     spoilt, flagged = np.array(spoilt), np.array(flagged)
-    return [100 * own.mean() for own in (flagged[spoilt], flagged[~spoilt], spoilt[flagged])]
+    return [100 * part.mean() for part in (flagged[spoilt], flagged[~spoilt], spoilt[flagged])]
 
 
 def main() -> None:

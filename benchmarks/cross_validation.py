@@ -20,17 +20,21 @@ from bound3d_ray.method.propagation.unclicked import label_unclicked
 from bound3d_ray.method.review.purity import pooled, scene_purity
 from bound3d_ray.scene import UNLABELLED, Labels
 from scripts.scorer_fitting.networks import fit_weights
-from scripts.scorer_fitting.passes import record_passes
+from scripts.scorer_fitting.passes import fit_scorer
 from scripts.scorer_fitting.recording import Rows
 from scripts.scorer_fitting.rooms import SETS_OF_SENSOR, place_of, read_rooms
 
 FOLDS, DRAWS = 4, 3
-EFFORT = 0.5  # of each fit, against that of the shipped scorer
+EFFORT = 0.4  # of each fit, against that of the shipped scorer
 SETS = [name for names in SETS_OF_SENSOR.values() for name in names]
 CONFIDENCES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1)
 
 ScorerOf = Callable[[str], Scorer]  # by the scene's name
 Labelled = list[tuple[Room, Labels]]  # whose labels index the room's classes
+
+
+def shipped(scene: str) -> Scorer:
+    return shipped_scorer()
 
 
 def leaving_out(rows: list[Rows], group_of: dict[str, object]) -> ScorerOf:
@@ -142,11 +146,11 @@ def main(rows: list[Rows]) -> None:
     }
     places = list(dict.fromkeys(map(place_of, sensor_of)))
     other_rooms = leaving_out(rows, {s: places.index(place_of(s)) % FOLDS for s in sensor_of})
-    print_table("Shipped scorer", lambda _: shipped_scorer())
+    print_table("Shipped scorer", shipped)
     print_table("Fitted on other rooms", other_rooms)
     print_table("Fitted on other sensors", leaving_out(rows, sensor_of))
     print_draws(other_rooms)
 
 
 if __name__ == "__main__":
-    main(record_passes(read_rooms()))
+    main(fit_scorer(read_rooms())[1])

@@ -29,7 +29,7 @@ import sys
 from ray._private import ray_constants, services
 from ray.scripts import scripts
 ray_constants.ENABLE_RAY_CLUSTER = True
-services.get_node_ip_address = lambda *_, own=sys.argv[1].partition("=")[2]: own
+services.get_node_ip_address = lambda *_, address=sys.argv[1].partition("=")[2]: address
 sys.argv[1:1] = "start", "--block"
 scripts.main()
 """
@@ -86,14 +86,14 @@ class Nodes:
         options = f"--address={self._head_address}:{self.port}", "--num-cpus=1"
         first = 3 + len(list(self.folder.glob("127.*")))
         addresses = [f"127.0.0.{number}" for number in range(first, first + count)]
-        for address in [self._start(own, *options) for own in addresses]:
+        for address in [self._start(each, *options) for each in addresses]:
             self._await(address)
 
     def _start(self, address, *options):
         home = self.folder / address
         home.mkdir()
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud it is on
-        own = {"HOME": str(home), "TMPDIR": str(home), "NODE": address, "PYTHONUNBUFFERED": "1"}
+        of_node = {"HOME": str(home), "TMPDIR": str(home), "NODE": address, "PYTHONUNBUFFERED": "1"}
         command = [
             sys.executable,
             "-c",
@@ -105,7 +105,7 @@ class Nodes:
         command += [f"--temp-dir={self._temporary or home}", "--object-store-memory=200000000"]
         with open(home / "printed", "w") as printed:
             self.running[address] = psutil.Popen(
-                command, env=self._environment | own, cwd=home, stdout=printed
+                command, env=self._environment | of_node, cwd=home, stdout=printed
             )
         return address
 

@@ -1,7 +1,6 @@
 """The whole method: a scene's boundaries are found once, and any clicks then spread within them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,9 +22,6 @@ from bound3d_ray.settings import Settings
 
 AnotherRound = Callable[[Sequence[float]], bool]
 
-_HARMLESS_NOISE = 0.005  # metres
-_HALVING_NOISE = 0.018  # metres more, at which a label may be about half as doubtful
-
 
 class PreparedScene(NamedTuple):
     graph: Graph
@@ -44,7 +40,6 @@ class PreparedScene(NamedTuple):
         """Without `another_round`, the scene keeps a ledger of its own."""
         if not len(points):
             return clicks_alone(*self, points, labels)
-        settings = _warier(settings, self.graph.noise)
         another_round = another_round or partial(ArrivalLedger(settings.rounds).report, "")
         return propagate(
             *self, points, labels, settings, another_round, backend, Knowledge(model, patches)
@@ -57,17 +52,6 @@ class PreparedScene(NamedTuple):
         # A model that knows one scene alone has no trees that have not seen it.
         unseen = model.for_scene(scene) or model.for_scene("")
         return label_unclicked(*self, settings, Knowledge(unseen), everywhere)
-
-
-def _warier(settings: Settings, noise: float) -> Settings:
-    """Raises the thresholds: a denoised scan looks as sure as a clean one, but has lost detail."""
-    power, rounds = 1 / (1 + max(noise - _HARMLESS_NOISE, 0) / _HALVING_NOISE), settings.rounds
-    rounds = replace(
-        rounds,
-        boundary_threshold=rounds.boundary_threshold**power,
-        core_threshold=rounds.core_threshold**power,
-    )
-    return replace(settings, rounds=rounds)
 
 
 def prepare_scene(

@@ -63,7 +63,10 @@ def predict(
 ) -> Summary:
     """`found` are the scans, if the caller has listed them."""
     predictor = _predictor(request.run, config)
-    plan, is_network = _plan(request, predictor, config, found), not predictor.class_model
+    plan, is_network = (
+        _plan(request, predictor, config, found),
+        not isinstance(predictor, ClassModelPredictor),
+    )
     if not (scans := plan.jobs):
         return conclude(plan, {})
     seconds = (scan_seconds(scan) * _NETWORK_TIMES_LABELLING**is_network for scan in scans)
@@ -113,7 +116,7 @@ def _plan(
     due = [s for s in update.scans.values() if not update.reuse(s.name, Key.of(s, predictor.key))]
     others = len(update.records.keys() - selection.chosen.keys())
     notes = [f"{others} other scene(s) there keep an earlier run's labels"] * bool(others)
-    run = Run(store, predictor.settings, predictor.classes, config.pictures, predictor.class_model)
+    run = Run(store, predictor.settings, predictor.classes, config.pictures)
     return Plan(run, notes, due, update=update)
 
 

@@ -39,8 +39,8 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
             labels, classes = _with_present_classes(without_unwanted(labels, classes)[0], classes)
         table = encode_labels(cloud, labels, classes, FORMAT_VERSION)
         record = run.store.write_labels(record, table, picture)
-    # Only the scorer's confidence is calibrated.
-    is_scored = (run.store.command == "label" and run.settings.fill.enabled) or run.class_model
+    # Only the scorer's confidence is calibrated, and only for the labels that it is sure of.
+    is_scored = run.store.command == "label" and run.settings.fill.enabled
     counts = np.bincount(labels.label + 1, minlength=len(classes) + 1)[1:]
     record = replace(
         record,

@@ -3,10 +3,9 @@
 import numpy as np
 
 from bound3d_ray.method.collection.scorer import SHIPPED
-from scripts.scorer_fitting.networks import fit_weights
-from scripts.scorer_fitting.passes import record_passes
+from scripts.scorer_fitting.passes import fit_scorer
 from scripts.scorer_fitting.rooms import read_rooms
 
-weights = fit_weights(record_passes(read_rooms())).weights
+weights = fit_scorer(read_rooms())[0].weights
 np.savez(SHIPPED, **weights)
 print(f"Wrote {sum(part.size for part in weights.values())} weights to {SHIPPED}")

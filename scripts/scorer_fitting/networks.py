@@ -16,20 +16,23 @@ _STEPS = {"clicked": 12_000, "unclicked": 3600}
 _BATCH = 512  # patches
 # Both keep the network from telling the few rooms apart. The noise is in standard deviations.
 _INPUT_NOISE, _WEIGHT_DECAY = 0.4, 0.15
-_LEARNING_RATE = 0.01
+_LEARNING_RATE, _ADJUSTING_RATE = 0.01, 0.001
 
 
-def fit_weights(rows: Sequence[Rows], effort: float = 1) -> Scorer:
+def fit_weights(rows: Sequence[Rows], effort: float = 1, start: Scorer | None = None) -> Scorer:
+    """Afresh, or by adjusting the weights of `start`, which stay where no row speaks of them."""
     torch.set_num_threads(1)
-    weights = {}
+    weights = dict(start.weights) if start else {}
     for network, hidden in _HIDDEN.items():
         patches, nodes = (
             [row for row in rows if isinstance(row, kind) and row.network == network]
             for kind in (PatchRows, NodeRows)
         )
         if patches:
-            layers = _fit_network(patches, hidden, round(effort * _STEPS[network]))
-            weights |= {f"{network}{number}": layer for number, layer in enumerate(layers)}
+            names = [f"{network}{number}" for number in range(len(hidden) + 1)]
+            before = [weights[name] for name in names] if start else []
+            layers = _fit_network(patches, hidden, round(effort * _STEPS[network]), before)
+            weights |= zip(names, layers, strict=True)
         if nodes:
             weights[f"{network}_node"] = _fit_logistic(*_joined(nodes))
     return Scorer({name: np.ascontiguousarray(w, np.float32) for name, w in weights.items()})
@@ -40,7 +43,9 @@ def _joined(rows: Sequence[Rows]) -> list[np.ndarray]:
     return [np.concatenate(column) for column in list(zip(*rows, strict=True))[2:]]
 
 
-def _fit_network(rows: list[PatchRows], hidden: tuple[int, ...], steps: int) -> list[np.ndarray]:
+def _fit_network(
+    rows: list[PatchRows], hidden: tuple[int, ...], steps: int, before: list[np.ndarray]
+) -> list[np.ndarray]:
     inputs, right, candidates, stray, weight = _joined(rows)
     sample = inputs[:: len(inputs) // 50_000 + 1].astype(np.float64)
     mean, spread = sample.mean(0), sample.std(0)
@@ -50,8 +55,14 @@ def _fit_network(rows: list[PatchRows], hidden: tuple[int, ...], steps: int) -> 
     layers = torch.nn.ModuleList(
         torch.nn.Linear(*ends) for ends in pairwise((len(mean), *hidden, 2))
     )
+    for layer, matrix in zip(layers, before, strict=False):
+        weights, bias = matrix[:, :-1], matrix[:, -1]
+        if layer is layers[0]:  # which is stored for inputs that are not standardised
+            weights, bias = weights * spread, bias + weights @ mean
+        layer.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(bias)})
+    rate = _ADJUSTING_RATE if before else _LEARNING_RATE
     optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.1)
     times = torch.tensor(scale).float()
     # Drawing noise would take longer than the step, so each takes a stretch of one long draw.
     noise = _INPUT_NOISE * torch.randn(64 * _BATCH, len(mean)) - torch.tensor(mean * scale).float()

@@ -13,31 +13,44 @@ from scripts.scorer_fitting.rooms import CONDITIONS, Rooms, place_of
 # Each sensor's share of the rooms that are labelled.
 _SHARES = {"s3dis": 0.36, "scannet": 0.38, "tango": 0.12, "phone": 0.06, "generated": 0.08}
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 20)  # of a collection
-# For each pass: the rooms that are labelled, their rounds, and the effort of the fit that follows.
+# For each pass: a count of rooms, their rounds, and the effort of the fit that follows.
 _PASSES = ((40, 1, 0.05), (40, 2, 0.05), (130, 3, 1 / 6), (400, 3, 1))
+# Ray-cast rooms join late. Present from the start, they cost accuracy on the real ones.
+_RAY_CAST_ROOMS, _ADJUSTING_EFFORT = 60, 0.3
 _CALIBRATION_ROOMS = 170
 
 
-def record_passes(rooms: Rooms) -> list[Rows]:
-    """The rows that fit the scorer: the patches of the last two passes, and then nodes."""
+def fit_scorer(rooms: Rooms) -> tuple[Scorer, list[Rows]]:
+    """With the rows that it was fitted on."""
     scorer, earlier = Scorer({}), list[Rows]()
     for seed, (count, rounds, effort) in enumerate(_PASSES):
-        recorded = [*record(rooms, scorer, count, rounds, seed)]
+        recorded = [*record(rooms, _SHARES, scorer, count, rounds, seed)]
         patches = [row for row in recorded if isinstance(row, PatchRows)]
         scorer = fit_weights(earlier + recorded, effort)
         fitted, earlier = earlier + patches, patches
-    # The nodes' weights suit only the networks that they were recorded with.
-    recorded = [*record(rooms, scorer, _CALIBRATION_ROOMS, _PASSES[-1][1], len(_PASSES))]
-    return fitted + [row for row in recorded if isinstance(row, NodeRows)]
+    return finish(rooms, scorer, fitted)
 
 
-def record(rooms: Rooms, scorer: Scorer, count: int, rounds: int, seed: int) -> Iterator[Rows]:
-    for number, (sensor, by_condition) in enumerate(rooms.items()):
+def finish(rooms: Rooms, scorer: Scorer, rows: list[Rows]) -> tuple[Scorer, list[Rows]]:
+    """Nodes come last, because their weights suit only the networks that they were seen with."""
+    rounds, seed = _PASSES[-1][1], len(_PASSES)
+    recorded = record(rooms, {"ray cast": 1}, scorer, _RAY_CAST_ROOMS, rounds, seed + 1)
+    rows = rows + [row for row in recorded if isinstance(row, PatchRows)]
+    scorer = fit_weights(rows, _ADJUSTING_EFFORT, scorer)
+    recorded = record(rooms, _SHARES, scorer, _CALIBRATION_ROOMS, rounds, seed)
+    nodes = [row for row in recorded if isinstance(row, NodeRows)]
+    return fit_weights(nodes, start=scorer), rows + nodes
+
+
+def record(
+    rooms: Rooms, shares: dict[str, float], scorer: Scorer, count: int, rounds: int, seed: int
+) -> Iterator[Rows]:
+    for number, (sensor, share) in enumerate(shares.items()):
         random = np.random.default_rng([seed, number])
-        wanted = round(count * _SHARES[sensor]) if by_condition["as scanned"] else 0
+        wanted = round(count * share)
         habits, conditions = _in_turn(HABITS, random), _in_turn(CONDITIONS, random)
         while wanted > 0:
-            pool = by_condition[next(conditions)]
+            pool = rooms[sensor][next(conditions)]
             pool = [pool[place] for place in random.permutation(len(pool))]
             if random.random() < 0.75:  # few collections hold a room twice
                 pool = [*{place_of(room.name): room for room in pool}.values()]

@@ -12,6 +12,7 @@ from bound3d_ray.method.geometry.graph import Graph, build_graph
 from bound3d_ray.scene import Cloud, Truth
 from bound3d_ray.synthetic.building import sample_building
 from bound3d_ray.synthetic.furniture import CLASSES
+from bound3d_ray.synthetic.room import Room as GeneratedRoom
 
 SETS_OF_SENSOR = {
     "s3dis": ("s3dis",),
@@ -22,7 +23,7 @@ SETS_OF_SENSOR = {
 # With how often each is drawn.
 CONDITIONS = {"as scanned": 0.4, "turned": 0.3, "no colour": 0.17, "noisy": 0.13}
 
-_GENERATED_ROOMS = 6
+_SPACINGS = (0.03, 0.045, 0.06) * 2  # of the generated rooms
 _KEPT = (0.6, 1.3)  # the share of the points; often all
 _STRETCH = (0.88, 1.14)
 _NOISE = (0.003, 0.016)  # metres
@@ -36,9 +37,10 @@ def read_rooms() -> Rooms:
         sensor: [room for name in names for room in rooms_of(name)]
         for sensor, names in SETS_OF_SENSOR.items()
     }
+    by_sensor |= {"generated": generated_rooms(False), "ray cast": generated_rooms(True)}
     return {
         sensor: {name: [in_condition(room, name) for room in rooms] for name in CONDITIONS}
-        for sensor, rooms in (by_sensor | {"generated": generated_rooms()}).items()
+        for sensor, rooms in by_sensor.items()
     }
 
 
@@ -47,10 +49,16 @@ def place_of(scene: str) -> str:
     return scene[:9] if scene.startswith("scene") and scene[5:9].isdigit() else scene
 
 
-def generated_rooms() -> list[Room]:
+def generated_rooms(by_ray_casting: bool) -> list[Room]:
+    """Sampled straight from their boxes, or scanned, which adds shading and holes."""
     rooms, none = [], np.zeros(0, int)
-    for seed in range(_GENERATED_ROOMS):
-        cloud, truth = sample_building(1, (0.03, 0.045, 0.06)[seed % 3], 1000 + seed)
+    for number, spacing in enumerate(_SPACINGS):
+        seed = (2000 if by_ray_casting else 1000) + number
+        cloud, truth = (
+            GeneratedRoom(seed).scan(spacing)
+            if by_ray_casting
+            else sample_building(1, spacing, seed)
+        )
         rooms.append(Room(f"generated{seed}", CLASSES, cloud, *_prepared(cloud), truth, none, none))
     return rooms
 

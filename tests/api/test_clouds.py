@@ -69,7 +69,10 @@ def test_an_unclicked_object_of_a_rare_colour_joins_no_distant_class():
     cabinet = np.flatnonzero(truth.segment == CLASSES.index("cabinet"))
     # At its foot, the cabinet's click also gets a cheap way across the floor.
     points[classes.index("cabinet")] = cabinet[np.abs(cloud.coord[cabinet, 2] - 0.04).argmin()]
-    assert (prepared.label(points, classes).label[truth.segment < 0] >= 0).mean() < 0.05
+    unclicked = as_truth(prepared.label(points, classes))[truth.segment < 0]
+    assert (unclicked != UNLABELLED).mean() < 0.1
+    # One of them stands on the table, and may take that class at its foot.
+    assert np.isin(unclicked, [UNLABELLED, CLASSES.index("table")]).mean() > 0.98
 
 
 def test_a_cloud_without_colour_is_labelled_by_shape(scan):

@@ -30,7 +30,11 @@ PINNED_RAY = re.search(r"^ray==(\S+)", (ROOT / "requirements.lock").read_text(),
 
 
 def properties(kind):
-    return [own["Properties"] for own in STACK["Resources"].values() if own["Type"].endswith(kind)]
+    return [
+        resource["Properties"]
+        for resource in STACK["Resources"].values()
+        if resource["Type"].endswith(kind)
+    ]
 
 
 def test_the_aws_cluster_is_valid_pinned_and_closed(monkeypatch):
@@ -49,7 +53,7 @@ def test_the_aws_cluster_is_valid_pinned_and_closed(monkeypatch):
     assert [rule["CidrIp"] for rule in group["SecurityGroupIngress"]] == [
         {"Fn::Sub": "${AdminAddress}/32"}
     ]
-    profiles = {own["InstanceProfileName"] for own in properties("InstanceProfile")}
+    profiles = {resource["InstanceProfileName"] for resource in properties("InstanceProfile")}
     for name, kind in config["available_node_types"].items():
         node, is_head = kind["node_config"], name == config["head_node_type"]
         assert node["LaunchTemplate"]["LaunchTemplateName"] == template["LaunchTemplateName"]
@@ -138,7 +142,9 @@ def test_a_job_grows_the_cluster_from_nothing_and_it_shrinks_again(
 ):
     def workers():
         raylets = autoscaled.processes(f"{ray.__path__[0]}/core/src/ray/raylet")
-        return sorted(filter(None, (own.environ().get("RAY_NODE_TYPE_NAME") for own in raylets)))
+        return sorted(
+            filter(None, (raylet.environ().get("RAY_NODE_TYPE_NAME") for raylet in raylets))
+        )
 
     assert workers() == []
     autoscaled.close_gates("plain", "site/deep")

@@ -18,7 +18,9 @@ FLEET = [CPU_NODE] * 10 + [GPU_NODE] * 2
 def cluster_of(monkeypatch):
     def make(live, startable=(), address="10.0.0.1"):
         described = {"Alive": True, "NodeManagerAddress": address}
-        monkeypatch.setattr(ray, "nodes", lambda: [described | {"Resources": own} for own in live])
+        monkeypatch.setattr(
+            ray, "nodes", lambda: [described | {"Resources": node} for node in live]
+        )
         monkeypatch.setattr(autoscaler, "startable_nodes", lambda: list(startable))
         return Cluster(ClusterSettings())
 

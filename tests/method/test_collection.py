@@ -108,15 +108,15 @@ def test_one_scene_suffices_for_others_but_never_judges_itself(rooms, examples):
     assert rooms[1].coverage_and_purity(*rooms[1].unclicked(lone, True))[1] > 0.9
 
 
-def test_the_model_makes_up_for_missing_clicks(rooms, model):
+def test_a_wrong_click_spreads_less_against_the_model(rooms, model):
     room = rooms[-1]
-    few = room.points[np.unique(room.truth[room.points], return_index=True)[1]]
-    chairs, right = room.truth == "chair", []
-    for asked in (None, model):
-        labels, classes = room.label(asked, few)
-        right.append((labels.label[chairs] == classes.index("chair")).mean())
-    assert right[0] + 0.15 < right[1]
-    assert room.coverage_and_purity(labels, classes)[1] > 0.98
+    names, chairs = room.truth[room.points], room.truth == "chair"
+    names[np.flatnonzero(names == "chair")[0]] = "sofa"
+    alone, helped = (
+        (labels.label[chairs] == classes.index("sofa")).mean()
+        for labels, classes in (room.label(asked, names=names) for asked in (None, model))
+    )
+    assert helped < alone / 2
 
 
 def test_a_clicked_scene_gets_only_its_own_classes_also_unknown_ones(rooms, model):
@@ -257,10 +257,10 @@ def test_heights_are_taken_from_each_storeys_floor():
     (coord, colour), truth = sample_building(1, 0.06)
     graph, boundaries = prepared(np.vstack([coord, coord + (0, 0, 2.9)]), np.tile(colour, (2, 1)))
     height = graph.at_points(describe_patches(graph, boundaries).height[boundaries.patch_of], 0)
-    for name, expected in ("floor", 0), ("ceiling", 2.6), ("board", 1.5):
+    for name, expected in ("floor", 0), ("ceiling", 2.6), ("door", 1.02):
         for storey in np.split(height, 2):
             on_it = truth.segment == CLASSES.index(name)
-            assert np.median(storey[on_it]) == pytest.approx(expected, abs=0.1)
+            assert storey[on_it].mean() == pytest.approx(expected, abs=0.1)
 
 
 def test_heights_follow_a_ramp():

@@ -122,8 +122,8 @@ def test_merging_stops_exactly_when_no_mean_border_is_weak(seed):
     )
     assert connected_components(inner, directed=False)[0] == len(merged.regions.size)
     for region, mean in enumerate(merged.regions.mean):
-        own = merged.region_of == region
-        np.testing.assert_allclose(mean, np.average(values[own], 0, size[own]), atol=1e-5)
+        inside = merged.region_of == region
+        np.testing.assert_allclose(mean, np.average(values[inside], 0, size[inside]), atol=1e-5)
 
 
 @pytest.mark.parametrize("shape", ["chain", "star"])

@@ -116,7 +116,7 @@ def test_searches_agree_on_clouds_with_ties_clumps_and_strays(seed, count, radiu
         ("find_normals", (table,)),
     ):
         np.testing.assert_array_equal(
-            *(getattr(own, step)(coord, *arguments) for own in (CPU, tensors))
+            *(getattr(backend, step)(coord, *arguments) for backend in (CPU, tensors))
         )
 
 

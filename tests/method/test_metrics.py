@@ -17,7 +17,9 @@ def test_scores_of_a_case_worked_by_hand():
     assert (scores.boundary_coverage, scores.boundary_purity) == (100.0, 50.0)
     assert scores.miou == pytest.approx(100 * (2 / 4 + 1 / 3) / 2, abs=0.05)
     assert scores.boundary_miou == 25.0
-    assert {name: (own.coverage, own.purity) for name, own in scores.classes.items()} == {
+    assert {
+        name: (score_of.coverage, score_of.purity) for name, score_of in scores.classes.items()
+    } == {
         "a": (75.0, 100.0),
         "b": (100.0, 50.0),
     }

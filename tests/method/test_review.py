@@ -113,7 +113,7 @@ def test_a_ceiling_clicked_as_a_wall_is_flagged(rooms):
             for room in rooms
         ]
     )
-    names = [CLASSES[own] for room in rooms for own in room.truth.segment[room.points]]
+    names = [CLASSES[index] for room in rooms for index in room.truth.segment[room.points]]
     assert len(likelier_classes(traits, names)) <= 0.03 * len(names)
     names[wrong := names.index("ceiling")] = "wall"
     assert likelier_classes(traits, names)[wrong] == "ceiling"

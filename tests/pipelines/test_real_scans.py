@@ -3,6 +3,9 @@
 import pytest
 
 from benchmarks.common import FIGURES, figures, label_set, probe_figures
+from benchmarks.cross_validation import figures as set_figures
+from benchmarks.cross_validation import from_clicks, model_of, shipped
+from benchmarks.rooms import rooms_of
 
 
 def scores(folder, out, *overrides):
@@ -10,18 +13,23 @@ def scores(folder, out, *overrides):
     return dict(zip(FIGURES, figures(folder, out), strict=True))
 
 
-@pytest.mark.parametrize("name", ["s3dis", "scannet"])
-def test_rooms_are_labelled_densely_and_purely(real_data, tmp_path, name):
-    got = scores(real_data / name, tmp_path)
-    floors = {
-        "coverage": 50,
-        "purity": 95,
-        "boundary_coverage": 30,
-        "boundary_purity": 85,
-        "miou": 40,
-    }
+@pytest.mark.parametrize(
+    ("name", "floors"),
+    [
+        ("s3dis", {"coverage": 85, "purity": 95.5, "miou": 77, "boundary_coverage": 72}),
+        ("scannet", {"coverage": 70, "purity": 96, "miou": 56}),
+        ("rescans", {"coverage": 68, "purity": 95.5, "miou": 52}),
+        ("tango", {"coverage": 35, "purity": 93, "miou": 33}),
+    ],
+)
+def test_a_collection_is_labelled_densely_and_purely(real_data, name, floors):
+    alone = [(room, from_clicks(room, shipped)) for room in rooms_of(name)]
+    model = model_of(alone)
+    *found, estimate = set_figures([(room, from_clicks(room, shipped, model)) for room, _ in alone])
+    got = dict(zip(FIGURES, found, strict=True))
     assert all(got[figure] >= floor for figure, floor in floors.items()), got
-    assert got["spill"] <= 10
+    assert got["spill"] <= 15
+    assert estimate == pytest.approx(got["purity"], abs=4)
 
 
 def test_views_add_to_a_cloud(real_data, tmp_path):

@@ -75,7 +75,7 @@ def _measure(
     mean, count = np.zeros((contacts, 13), np.float32), np.zeros(contacts, np.float32)
     ends, other_ends, half = links.first, links.second, np.float32(0.5)
     for link in range(len(contact)):
-        i, j, own = index(ends[link]), index(other_ends[link]), index(contact[link])
+        i, j, pair = index(ends[link]), index(other_ends[link]), index(contact[link])
         swap = (i ^ j) * (patch_of[i] > patch_of[j])
         i, j = index(i ^ swap), index(j ^ swap)
         span, (x, y, z), (u, v, w) = offset(coord, i, j), row(coord, i), row(coord, j)
@@ -86,8 +86,8 @@ def _measure(
         seen, marked = votes[i, 0] + votes[j, 0], votes[i, 2] + votes[j, 2]
         measures = (half * (x + u), half * (y + v), half * (z + w)) + span + offset(colour, i, j)
         everything = measures + (agreement, half * height, half * seen, half * marked)
-        count[own] += 1
-        share = np.float32(1) / count[own]
+        count[pair] += 1
+        share = np.float32(1) / count[pair]
         for c in range(13):
-            mean[own, c] += share * (everything[c] - mean[own, c])
+            mean[pair, c] += share * (everything[c] - mean[pair, c])
     return mean, count

@@ -51,15 +51,15 @@ def _nearest_coplanar(
     found, count = np.empty((3 * len(samples), 4)), 0
     around, hosts = np.empty(len(samples), np.int32), np.empty(len(samples), np.int32)
     for cell in range(len(grid.keys)):
-        candidates, own = points_around(grid, grid.keys[cell], around), -1
+        candidates, here = points_around(grid, grid.keys[cell], around), -1
         for slot in range(grid.start[cell], grid.start[cell + 1]):
             i, begin = grid.order[slot], count
-            if surface[i] != own:  # samples come surface by surface, so this is rare
-                own, suitable = surface[i], 0
+            if surface[i] != here:  # samples come surface by surface, so this is rare
+                here, suitable = surface[i], 0
                 for c in range(candidates):
                     hosts[suitable], other = around[c], surface[around[c]]
-                    aligned = dot(row(normal, own), row(normal, other)) > _LEAST_ALIGNMENT
-                    suitable += aligned and (area[other], other) > (area[own], own)
+                    aligned = dot(row(normal, here), row(normal, other)) > _LEAST_ALIGNMENT
+                    suitable += aligned and (area[other], other) > (area[here], here)
             for c in range(suitable):
                 j, other = hosts[c], surface[hosts[c]]
                 span = offset(samples, i, j)

@@ -53,9 +53,9 @@ def _traits(coord: Floats, colour: Floats, normal: Floats) -> Floats:
     traits = np.empty((len(coord), 12), np.float32)
     for i in range(len(coord)):
         x, y, z = row(normal, i)
-        own = row(coord, i) + row(colour, i) + (x * x, y * y, z * z, x * y, x * z, y * z)
+        of_node = row(coord, i) + row(colour, i) + (x * x, y * y, z * z, x * y, x * z, y * z)
         for c in range(12):
-            traits[i, c] = own[c]
+            traits[i, c] = of_node[c]
     return traits
 
 

@@ -16,6 +16,9 @@ class Beliefs(NamedTuple):
     label: Ints
     value: Floats
 
+    def best(self) -> tuple[Ints, Floats]:
+        return self.label[:, 0], self.value[:, 0]
+
 
 class Groups(NamedTuple):
     """Group `g` holds `member[start[g]:start[g + 1]]`, with weights that add up to 1."""
@@ -88,4 +91,4 @@ def look_up(beliefs: Beliefs, rows: Ints, asked: Ints) -> tuple[Floats, Floats]:
 
 def class_totals(label: Ints, value: Floats, classes: int) -> Floats:
     """The sum of `value` for each class, leaving out what is UNLABELLED."""
-    return np.bincount(label.ravel() + 1, value.ravel(), classes + 1)[1:]
+    return np.bincount(label.ravel() + 1, value.ravel(), classes + 1)[1:].astype(np.float64)

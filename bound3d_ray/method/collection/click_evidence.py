@@ -89,7 +89,7 @@ class ClickEvidence:
         yield np.log(claimed / self.count.clip(1) + 0.01)
         yield self._usual_structure
         yield self._contested / self.count.clip(1)
-        classes = np.count_nonzero(self.count)
+        classes = int(np.count_nonzero(self.count))
         yield np.log(min(classes, 8))  # beyond that, the number would only tell the rooms apart
         yield np.log(min(self.count.sum() / classes, 3))
         yield self._contested.sum() / self.count.sum()
@@ -161,7 +161,7 @@ def _compared(
         distances[2, i], distances[3, i] = abs(span[2]), abs(dot(span, facing))
         distances[4, i], distances[5, i] = abs(light), np.sqrt(red * red + yellow * yellow)
         for shape in range(3):  # of the patch, its surface and its smallest region
-            difference = 0
+            difference = np.int64(0)
             for column in range(shape * width, (shape + 1) * width):
                 ours, theirs = features[here, index(column)], features[there, index(column)]
                 difference += abs(np.int64(ours) - np.int64(theirs))

@@ -30,7 +30,7 @@ def fit_forest(
 ) -> Forest:
     """Each tree takes `draws` examples by their `weight`. A lone fold's trees see all of them."""
     folds, by_class = int(fold.max()) + 1, np.argsort(label, kind="stable")
-    grown, roots, size = [], [], 0
+    grown, roots, size = list[Ints](), list[int](), 0
     for left_out in range(folds):
         rows = by_class[(fold[by_class] != left_out) | (folds == 1)]
         cumulative = np.cumsum(weight[rows], dtype=np.float64)

@@ -82,7 +82,7 @@ class PatchJudge:
         )
         self._of_patches = _table(_patch_inputs(boundaries, patches), len(self._area))
         self._caution = caution_for(
-            int(self._allowed.sum()) if clicks else 0, self._model is not None
+            int(self._allowed.sum()) if clicks else 0, self._model is not None, graph.noise
         )
         self._usual_stray = 0.0
         self._likeness = Likeness(boundaries, patches, classes)
@@ -98,7 +98,7 @@ class PatchJudge:
             self._votes = ModelEvidence(self._model, self._patches, self._area, self._allowed)
         last, votes, clicks, is_later = self._last, self._votes, self._clicks, self._rounds > 0
         proposed = [_above(last.beliefs, _LEAST_CHANCE), _above(votes.opinion.beliefs, _LEAST_VOTE)]
-        of_classes = [is_later, self._rounds > 1, self._usual_stray]
+        of_classes: list[Floats | float] = [is_later, self._rounds > 1, self._usual_stray]
         of_classes += votes.of_classes(last.beliefs)
         of_classes += self._likeness.portraits(last.beliefs)
         if clicks and claims:

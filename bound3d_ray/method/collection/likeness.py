@@ -29,7 +29,7 @@ class Likeness:
 
     def portraits(self, beliefs: Beliefs) -> Iterator[Floats]:
         """For each class: its share of the scene, and its mean chance, shape and height."""
-        label, chance = beliefs.label[:, 0], beliefs.value[:, 0]
+        label, chance = beliefs.best()
         weight = self._area * chance**3
         total = class_totals(label, weight, self._classes)
         *means, height, squared = (

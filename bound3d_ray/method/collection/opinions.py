@@ -37,7 +37,7 @@ class Opinion:
     @cached_property
     def _of_vicinity(self) -> Beliefs:
         first = self._hierarchy.group_of[NEIGHBOURS, 0]
-        beliefs = Beliefs(*(part[first:] for part in self._of_groups))
+        beliefs = Beliefs(self._of_groups.label[first:], self._of_groups.value[first:])
         for _ in range(_FURTHER_STEPS):
             beliefs = group_beliefs(beliefs, self._hierarchy.neighbours(), self._classes)
         return beliefs

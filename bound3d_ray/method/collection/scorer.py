@@ -98,7 +98,7 @@ def _logits(inputs: Floats, first: Floats, second: Floats, last: Floats) -> Floa
 
 
 @kernel
-def _layer(values: Floats, weights: Floats, least: float, out: Floats) -> None:
+def _layer(values: Floats, weights: Floats, least: np.float32, out: Floats) -> None:
     width = len(values)
     for unit in range(len(weights)):
         total, w = out[unit], weights[unit]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, index, kernel
+from bound3d_ray.arrays import Bools, Floats, Ints, index, kernel
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.grid import Grid, build_grid, hash_cells, points_around
 
@@ -72,7 +72,7 @@ def outline_distances(centre: Floats, normal: Floats, area: Floats) -> Floats:
 
 
 @kernel
-def _outline_distances(centre: Floats, normal: Floats, counts: Floats, grid: Grid) -> Floats:
+def _outline_distances(centre: Floats, normal: Floats, counts: Bools, grid: Grid) -> Floats:
     distances, around = np.empty((len(centre), 2), np.float32), np.empty(len(centre), np.int32)
     for cell in range(len(grid.keys)):
         west = south = np.inf

@@ -7,7 +7,7 @@ import numpy as np
 from bound3d_ray.arrays import Floats
 from bound3d_ray.method.collection.beliefs import Beliefs, class_totals
 
-_SMALL_SHARE, _LARGE_SHARE = 0.003, 0.3  # of the scene's area
+_SMALL_SHARE, _LARGE_SHARE = 0.005, 0.3  # of the scene's area
 
 
 class Caution(NamedTuple):
@@ -18,14 +18,17 @@ class Caution(NamedTuple):
 
 
 # docs/method.md gives the reasons for these.
-_CLICKS_AND_MODEL, _ONE_OF_THEM = Caution(1, 0.17), Caution(1.35, 0.17)
-_FINE, _FINE_CLASSES = Caution(1.7, 0.27), (15, 22)  # it sets in between these many clicked classes
+_WITH_MODEL, _ALONE, _UNCLICKED = Caution(1, 0.19), Caution(1.35, 0.19), Caution(1, 0.13)
+_FINE, _FINE_CLASSES = Caution(1.7, 0.3), (15, 22)  # it sets in between these many clicked classes
+_HARMLESS_NOISE, _DOUBLING_NOISE = 0.005, 0.018  # metres
 
 
-def caution_for(clicked_classes: int, has_model: bool) -> Caution:
-    usual = _CLICKS_AND_MODEL if clicked_classes and has_model else _ONE_OF_THEM
+def caution_for(clicked_classes: int, has_model: bool, noise: float) -> Caution:
+    usual = _UNCLICKED if not clicked_classes else _WITH_MODEL if has_model else _ALONE
     ends = zip(usual, _FINE, strict=True)
-    return Caution(*(float(np.interp(clicked_classes, _FINE_CLASSES, pair)) for pair in ends))
+    least, growth = (float(np.interp(clicked_classes, _FINE_CLASSES, pair)) for pair in ends)
+    # A denoised scan looks as sure as a clean one, but has lost detail.
+    return Caution(least * (1 + max(noise - _HARMLESS_NOISE, 0) / _DOUBLING_NOISE), growth)
 
 
 class Verdict(NamedTuple):
@@ -37,7 +40,7 @@ class Verdict(NamedTuple):
 
     def powers(self, area: Floats, caution: Caution) -> Floats:
         """(P,), at least 1. A large class can spare its doubtful points, and a small one cannot."""
-        label, chance = (part[:, 0] for part in self.beliefs)
+        label, chance = self.beliefs.best()
         share = np.append(class_totals(label, chance * area, 0) / area.sum(), 0)
         size = share.clip(_SMALL_SHARE, _LARGE_SHARE) / _SMALL_SHARE
         return (caution.least * size**caution.growth)[label]

@@ -185,10 +185,10 @@ def _write_least(ids: Ints, keys: Ints, count: int, ranked: Ints, table: Ints, i
         count, padded = wanted, wanted
     # Counting ranks has no branch to mispredict, which beats any sort at this size.
     for c in range(count):
-        key, own, rank = keys[c], ids[c], np.int32(0)
+        key, point, rank = keys[c], ids[c], np.int32(0)
         for other in range(padded):
-            before = (keys[other] < key) | (keys[other] == key) & (ids[other] < own)
+            before = (keys[other] < key) | (keys[other] == key) & (ids[other] < point)
             rank = np.int32(rank + np.int32(before))
-        ranked[min(index(rank), wanted)] = own
+        ranked[min(index(rank), wanted)] = point
     for place in range(wanted):
         table[i, place] = ranked[place]

@@ -24,8 +24,9 @@ def label_unclicked(
     judge = PatchJudge(graph, boundaries, None, settings.fill, knowledge, CPU)
     for _ in range(_ROUNDS):
         verdict = judge.advance()
-    best, chance = (column[:, 0][boundaries.patch_of] for column in verdict.beliefs)
-    guesses = judge.guesses(verdict, best, chance)
+    label, chance = verdict.beliefs.best()
+    best = label[boundaries.patch_of]
+    guesses = judge.guesses(verdict, best, chance[boundaries.patch_of])
     if everywhere:  # where the model names no class at all, the scene's commonest stands in
         best[best == UNLABELLED] = np.bincount(best[best != UNLABELLED], minlength=1).argmax()
     else:

@@ -58,9 +58,9 @@ def suggest_clicks(nodes: Nodes, boundaries: Boundaries, labels: Labels, count: 
         gains.append(worth.max())
         need *= 1 - settles[chosen[-1:]].toarray()[0]
 
-    def heart(own: int) -> int:
-        inside = rows[patch == own]
-        off_centre = np.linalg.norm(nodes.points[inside] - boundaries.centre[own], axis=1)
+    def heart(chosen_patch: int) -> int:
+        inside = rows[patch == chosen_patch]
+        off_centre = np.linalg.norm(nodes.points[inside] - boundaries.centre[chosen_patch], axis=1)
         clearance = _INWARD * np.minimum(labels.boundary_distance[inside], 0.1)
         return inside[(off_centre - clearance + (labels.label[inside] != UNLABELLED)).argmin()]
 
@@ -69,12 +69,12 @@ def suggest_clicks(nodes: Nodes, boundaries: Boundaries, labels: Labels, count: 
 
 
 def _nearest_class(links: sparse.csr_array, patch: Ints, label: Ints) -> Ints:
-    own = np.full(links.shape[0] + 1, UNLABELLED)  # the last is for patches out of all reach
-    own[patch[label != UNLABELLED]] = label[label != UNLABELLED]
-    if not len(labelled := np.flatnonzero(own != UNLABELLED)):
-        return own[:-1]
+    of_patch = np.full(links.shape[0] + 1, UNLABELLED)  # the last is for patches out of all reach
+    of_patch[patch[label != UNLABELLED]] = label[label != UNLABELLED]
+    if not len(labelled := np.flatnonzero(of_patch != UNLABELLED)):
+        return of_patch[:-1]
     source = dijkstra(links, indices=labelled, min_only=True, return_predecessors=True)[2]
-    return own[source.clip(-1)]
+    return of_patch[source.clip(-1)]
 
 
 def _settled(links: sparse.csr_array, candidates: Ints) -> sparse.csr_array:

@@ -14,14 +14,11 @@ from bound3d_ray.pipelines.results import Result
 from bound3d_ray.scene import Cloud
 from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.label_store import fingerprint
 from bound3d_ray.training.stored_model import StoredModel, find_model
 
 
 class NetworkPredictor:
-    class_model: ClassModelReference | None = None
-
     def __init__(self, run: str, config: Config) -> None:
         model, settings = (
             StoredModel.read(path := find_model(run)),

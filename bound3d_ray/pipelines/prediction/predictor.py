@@ -10,7 +10,7 @@ from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.results import Result
 from bound3d_ray.scene import Cloud
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.class_model_file import ClassModelReference, StoredClassModel
+from bound3d_ray.store.class_model_file import StoredClassModel
 from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore, fingerprint
 
 
@@ -21,7 +21,6 @@ class Predictor(Protocol):
     classes: list[str]
     classes_listed: bool
     key: str  # a fingerprint of all that shapes its labels
-    class_model: ClassModelReference | None
 
     def segment(self, cloud: Cloud, place: NetworkPlace, watch: Stopwatch) -> Result: ...
 
@@ -33,7 +32,6 @@ class ClassModelPredictor:
             raise UsageError(f"{store.root}: its class model was fitted with {changed}")
         self.settings, self._model = part_of(config, Settings), stored.reference(store)
         self.classes, self.classes_listed = described["classes"], described["classes_listed"]
-        self.class_model: ClassModelReference | None = self._model
         self.key = fingerprint(self._model.digest, METHOD_VERSION, self.settings)
 
     def segment(self, cloud: Cloud, place: NetworkPlace, watch: Stopwatch) -> Result:
