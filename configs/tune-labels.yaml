@@ -12,5 +12,5 @@ search:
     fill.likeness: {low: 0, high: 3}
     rays.count: [0, 8, 32]
     rounds.maximum: {low: 1, high: 5}
-    rounds.boundary_threshold: {low: 0.5, high: 0.99}
-    rounds.core_threshold: {low: 0.5, high: 0.99}
+    rounds.boundary_threshold: {low: 0.3, high: 0.99}
+    rounds.core_threshold: {low: 0.3, high: 0.99}

@@ -43,6 +43,7 @@ def label(root, *more, clicks=None, out=None):
 QUICK = {
     "model.voxel": 0.15,
     "training.steps": 60,
+    "loss.class_balance": 0,  # so few steps must go to the large classes
     "training.crop_points": 5000,
     "relabel.maximum": 3,
     "relabel.start": 0.5,

@@ -32,7 +32,9 @@ class CollectionSettings:
 
 @dataclass(frozen=True)
 class DataSettings:
-    root: str = setting(".", "For `run`: folder or URI that the next six paths start from")
+    root: str = setting(
+        ".", "Folder or URI that the next six paths of `run`, `tune` and `parts run` start from"
+    )
     scans: str = setting("scans", "The scans")
     clicks: str = setting("clicks", "Their clicks, or a budget")
     classes: str | None = setting(None, "File of class names")

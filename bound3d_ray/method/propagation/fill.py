@@ -61,7 +61,7 @@ class SurfaceFill:
         return self._judge.guesses(verdict, label, chance)
 
     def seed(self, seeds: Sources) -> None:
-        """Fills from nodes whose class comes from outside the search, so they may contest a lead."""
+        """Fills from nodes whose class the search did not find, so they may contest a lead."""
         self._dijkstra(seeds._replace(place=self._patch_of[seeds.place]), self._claims)
 
     def candidates(self) -> tuple[Ints, Floats]:
