@@ -118,9 +118,9 @@ class RoundSettings:
     maximum: int = setting(3, "Most rounds for a scene", ge=1, le=100)
     min_gain: float = setting(0.001, "Growth of the arrival rate that earns another round", ge=0)
     boundary_threshold: float = setting(
-        0.5, "Least confidence of a label in the boundary region", ge=0, le=1
+        0.42, "Least confidence of a label in the boundary region", ge=0, le=1
     )
-    core_threshold: float = setting(0.54, "Least confidence of a label in the core", ge=0, le=1)
+    core_threshold: float = setting(0.46, "Least confidence of a label in the core", ge=0, le=1)
     seed_threshold: float = setting(0.95, "Confidence that a new seed needs", ge=0, le=1)
     seed_spacing: float = setting(0.5, "Least distance between new seeds, in metres", ge=0.05)
 

@@ -32,7 +32,7 @@ class SceneRecord:
     seconds: dict[str, float] = field(default_factory=dict)
     unit: float = 1.0  # of the positions in the label file, in metres
     up: str = "z"
-    estimated_purity: float | None = None  # 0 to 1; only `label` has one
+    estimated_purity: float | None = None  # 0 to 1; a network's labels have none
     # Records from before 0.4 lack these six, until the next run on their scans.
     labels_checksum: int | None = None  # CRC-32
     labels_version: str = ""  # while the file has this one, its checksum needs no check

@@ -108,7 +108,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(shapes, parts_run, tmp_pat
         (folder / "train/model.safetensors").read_bytes() for folder in (tmp_path, parts_run[0])
     }
     assert len(models) == 1
-    with pytest.raises(UsageError, match=r"other parts\.epochs;"):
+    with pytest.raises(UsageError, match=r"a run with parts\.epochs="):
         run(shapes, tmp_path, "parts.epochs=1")
     (tmp_path / "train/checkpoint.safetensors").unlink()
     with pytest.raises(UsageError, match="a model but not its checkpoint"):

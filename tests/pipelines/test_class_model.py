@@ -188,7 +188,7 @@ def test_the_sample_is_bounded_stable_and_has_the_rare_classes():
 def test_a_label_store_predicts_every_point_with_no_training(first, tmp_path):
     root, out = first[0], tmp_path / "predicted"
     arguments = "predict", root / "out", root / f"scans/{UNCLICKED}.ply", "--out", out
-    assert bound3d(*arguments).status == 0
+    assert "Estimated purity" in bound3d(*arguments).out
     coverage, purity = right_share(root, out, UNCLICKED)
     assert coverage == 1
     assert purity > 0.9
