@@ -15,8 +15,12 @@ from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.s3 import Buckets
 
+BUCKETS = "bucket", "bucket that ignores conditions"
 
-@pytest.fixture(params=["folder", "bucket", "bucket that ignores conditions"])
+
+@pytest.fixture(
+    params=["folder", *(pytest.param(kind, marks=pytest.mark.services) for kind in BUCKETS)]
+)
 def root(request, tmp_path, monkeypatch):
     if request.param == "folder":
         return str(tmp_path)
