@@ -56,8 +56,9 @@ def drive(record):
         plan = LabelPlanner(REQUEST, Config()).plan()
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:
-        name, key = job.scan.name, job.fingerprint
-        renamed = replace(record, scene=name, fingerprint=key, etag=etag_of(RECORD.format(name)))
+        name = job.scan.name
+        renamed = replace(record, scene=name, etag=etag_of(RECORD.format(name)))
+        renamed = job.key.written_into(renamed, job.scan)
         outcomes[name] = pickle.loads(pickle.dumps(renamed))
     start = time.perf_counter()
     summary = conclude(plan, outcomes)
@@ -88,7 +89,11 @@ def main():
         write_room(scratch, "room", Room(1), views=0)
         label_set(Path(scratch), Path(scratch, "out"))
         clicks = Path(scratch, "clicks/room.csv").read_bytes()
-        record = replace(LabelStore(f"{scratch}/out").record("room"), labels_bytes=len(clicks))
+        record = replace(
+            LabelStore(f"{scratch}/out").record("room"),
+            labels_bytes=len(clicks),
+            labels_checksum=None,
+        )
         print_heading("Run", "Planning, s", "Index and summary, s", "Peak, GB")
         for run, patterns in ("First", INPUTS), ("Nothing to do", (*INPUTS, *RESULTS, RECORD)):
             arguments = port, partial(keys, patterns), clicks, written

@@ -29,8 +29,11 @@ from bound3d_ray.method.boundaries.votes import vote
 from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.pipelines.labelling.plan import LabelPlanner, LabelRequest
+from bound3d_ray.pipelines.labelling.scene_reading import FirstPass
 from bound3d_ray.pipelines.labelling.scene_step import label_scene
 from bound3d_ray.settings import Settings
+from bound3d_ray.store.class_model_file import StoredClassModel
+from bound3d_ray.store.label_store import LabelStore
 
 COPIES, CORES = 10, 2
 WARM_UP = 10  # scenes
@@ -67,10 +70,16 @@ def seconds_for(*command: object) -> float:
     return time.perf_counter() - start
 
 
-def label_in_a_pool(rooms: Path) -> Path:
-    out = rooms.with_name("pool")
+def label_in_a_pool(rooms: Path, on_ray: LabelStore) -> Path:
+    """With the class model of the run on Ray, and its sample's boundaries."""
+    out, stored = rooms.with_name("pool"), StoredClassModel.needed(on_ray)
     request = LabelRequest(f"{rooms}/scans", f"{rooms}/clicks", str(out), f"{rooms}/classes.txt")
-    plan = LabelPlanner(request, load_config(None)).plan()
+    planner = LabelPlanner(request, load_config(None))
+    (out / "boundaries").mkdir()
+    for scene in stored.model.scenes:
+        shutil.copy(on_ray.path("boundaries", scene), out / "boundaries")
+        planner.first_passes[scene] = FirstPass({}, False)
+    plan = planner.plan(stored.reference(on_ray))
     calls = [(plan.run, job, ArrivalLedger(plan.run.settings.rounds)) for job in plan.jobs]
     one_thread = mock.patch.dict(os.environ, OMP_NUM_THREADS="1")  # as Ray sets it
     with one_thread, get_context("spawn").Pool(CORES, become_worker) as pool:
@@ -98,7 +107,10 @@ def time_collection(source: Path, baseline: str | None) -> None:
         print(f"{scenes} scans: {ours:.1f} s for the whole command")
         for stage, spent in summary["seconds_by_stage"].items():
             print(f"  {stage}: {1000 * spent / scenes:.0f} ms of one core a scan")
-        with_ray, plain = steady_seconds(out), steady_seconds(label_in_a_pool(rooms))
+        with_ray, plain = (
+            steady_seconds(out),
+            steady_seconds(label_in_a_pool(rooms, LabelStore(str(out)))),
+        )
         print(f"Once started: {with_ray:.1f} s, {with_ray / plain - 1:+.1%} on a plain pool")
         print(f"{3600 * (scenes - WARM_UP) / with_ray / CORES:,.0f} scans for each core-hour")
         if baseline:

@@ -40,7 +40,7 @@ def label(
     """Spreads clicks into dense labels. With `truth`, the summary has an `evaluation`."""
     from bound3d_ray.pipelines.label import label
     from bound3d_ray.pipelines.labelling.plan import LabelRequest
-    from bound3d_ray.pipelines.store_update import Rerun
+    from bound3d_ray.pipelines.selection import Rerun
 
     choices = _choices(config, settings)
     request = LabelRequest(
@@ -94,7 +94,7 @@ def predict(
 ) -> Summary:
     """Labels scans that have no clicks. `run` holds the results of `train` or `label`."""
     from bound3d_ray.pipelines.predict import PredictRequest, predict, prediction_config
-    from bound3d_ray.pipelines.store_update import Rerun
+    from bound3d_ray.pipelines.selection import Rerun
 
     choices = _choices(config, settings)
     rerun = Rerun(keep_removed, replace, choices.names_in("scans"))

@@ -91,7 +91,7 @@ def run_all(
     from bound3d_ray.cli.terminal import Terminal, finish, printed
     from bound3d_ray.config.loading import Choices
     from bound3d_ray.pipelines.run import run_all
-    from bound3d_ray.pipelines.store_update import Rerun
+    from bound3d_ray.pipelines.selection import Rerun
 
     choices = Choices.read(file, config, overrides=overrides)
     rerun = Rerun(keep_removed, replace, choices.names_in("scans"))

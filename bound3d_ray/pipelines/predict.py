@@ -20,7 +20,8 @@ from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.plan import Plan, Run, conclude
 from bound3d_ray.pipelines.prediction.predictor import ClassModelPredictor, Predictor
 from bound3d_ray.pipelines.results import write_result
-from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
+from bound3d_ray.pipelines.selection import Rerun, Selection
+from bound3d_ray.pipelines.store_update import StoreUpdate
 from bound3d_ray.pipelines.summary import Summary
 from bound3d_ray.scans.keys import Key
 from bound3d_ray.scans.loading import cloud_loader

@@ -15,7 +15,7 @@ from bound3d_ray.pipelines.evaluate import with_scores
 from bound3d_ray.pipelines.label import label
 from bound3d_ray.pipelines.labelling.plan import LabelRequest
 from bound3d_ray.pipelines.predict import PredictRequest, predict
-from bound3d_ray.pipelines.store_update import Rerun
+from bound3d_ray.pipelines.selection import Rerun
 from bound3d_ray.pipelines.summary import Summary
 from bound3d_ray.pipelines.train import train
 from bound3d_ray.store.files import absolute

@@ -1,13 +1,13 @@
 """Keeps a store's `labels/` true to the scans of a run: what is reused, redone or set aside."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from bound3d_ray.errors import Failure, InputError
-from bound3d_ray.formats.name_lists import Listed
-from bound3d_ray.formats.scans import Scan, SceneNames
+from bound3d_ray.formats.scans import Scan
+from bound3d_ray.pipelines.selection import Rerun, Selection
 from bound3d_ray.scans.keys import Key, scan_version
 from bound3d_ray.scans.remembered import commonest, last_reading, reading_of, remember
 from bound3d_ray.scans.same_scan import Comparison, compare_with_labels
@@ -17,40 +17,6 @@ from bound3d_ray.store.failures import FailedScene, read_failures, write_failure
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.set_aside import SetAside, Shelved
-
-
-@dataclass(frozen=True)
-class Rerun:
-    """What the user says about the scenes of earlier runs."""
-
-    keep_removed: bool = False
-    replace: bool = False
-    # The `scans` settings that this run gives, which win over those that scenes were read with.
-    given: Collection[str] = tuple(vars(ScanSettings()))
-
-
-@dataclass(frozen=True)
-class Selection:
-    root: str
-    found: Mapping[str, Scan]  # all that lie there
-    chosen: dict[str, Scan]
-    listed: set[str] | None  # what --scenes names, which may be stored scenes whose scan is gone
-    names: SceneNames
-
-    @classmethod
-    def of(
-        cls, root: str, found: Mapping[str, Scan], scenes: Listed | None, store: LabelStore
-    ) -> "Selection":
-        names = SceneNames(found)
-        if not scenes:
-            return cls(root, found, dict(found), None, names)
-        stored = {*store.listing("labels"), *(scene for _, scene in SetAside(store).listing())}
-        known = SceneNames(found.keys() | stored)
-        listed = known.listed(scenes)
-        names.notes += known.notes
-        if absent := [name for name in listed if name not in found]:
-            names.notes.append(f"{scenes}: {len(absent):,} scene(s) have no scan, as {absent[0]}")
-        return cls(root, found, {n: found[n] for n in listed if n in found}, set(listed), names)
 
 
 class StoreUpdate:

@@ -15,7 +15,6 @@ from bound3d_ray.method.collection.forest import Forest, fit_forest, forest_vote
 from bound3d_ray.scene import UNLABELLED, class_key
 
 MODEL_VERSION = 1  # of the features and the arrays: a stored model of another is of no use
-SAMPLE_SCENES = 32  # to fit on; more add time and little else
 
 _FOLDS, _TREES, _DRAWS = 6, 32, 6000  # trees of a fold, and draws of a tree
 _DOUBT = 2.0  # clicks' worth of failure that each class's trust starts with

@@ -19,7 +19,8 @@ from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.labelling.scene_reading import FirstPass, SceneJob
 from bound3d_ray.pipelines.labelling.survey import ClickSurvey, LazyJobs, survey
 from bound3d_ray.pipelines.plan import Plan, Run
-from bound3d_ray.pipelines.store_update import Rerun, Selection, StoreUpdate
+from bound3d_ray.pipelines.selection import Rerun, Selection
+from bound3d_ray.pipelines.store_update import StoreUpdate
 from bound3d_ray.scans.keys import Key
 from bound3d_ray.scene import NONE
 from bound3d_ray.settings import ScanSettings, Settings
