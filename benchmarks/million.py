@@ -57,7 +57,7 @@ def drive(record):
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:
         name = job.scan.name
-        renamed = replace(record, scene=name, etag=etag_of(RECORD.format(name)))
+        renamed = replace(record, scene=name, scan=job.scan.path, etag=etag_of(RECORD.format(name)))
         renamed = job.key.written_into(renamed, job.scan)
         outcomes[name] = pickle.loads(pickle.dumps(renamed))
     start = time.perf_counter()
