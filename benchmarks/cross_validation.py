@@ -146,7 +146,6 @@ def main(rows: list[Rows]) -> None:
     }
     places = list(dict.fromkeys(map(place_of, sensor_of)))
     other_rooms = leaving_out(rows, {s: places.index(place_of(s)) % FOLDS for s in sensor_of})
-    print_table("Shipped scorer", shipped)
     print_table("Fitted on other rooms", other_rooms)
     print_table("Fitted on other sensors", leaving_out(rows, sensor_of))
     print_draws(other_rooms)

@@ -1,47 +1,53 @@
-"""Label quality with the default settings: the given clicks, and others drawn at random."""
+"""What `label` gives with the default settings and the given clicks."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.common import (
+    FIGURES,
     HEADINGS,
     data_folder,
-    figures,
     label_set,
     print_heading,
     print_row,
     probe_figures,
 )
-from bound3d_ray.cluster.session import ray_session
-from bound3d_ray.config.execution import ClusterSettings
+from bound3d_ray import api
+from bound3d_ray.formats.name_lists import read_names
 
-DRAWS = 10
-SETS = (
-    ("s3dis", "s3dis", ()),
-    ("scannet", "scannet", ()),
-    ("apartment", "apartment", ()),
-    ("apartment", "apartment, no views", ("views.use_edges=false",)),
-)
+ALONE = "collection.sample=0"
+
+
+def measure(title: str, folder: Path, *settings: str, clicks: Path | None = None, scenes=None):
+    """Given `scenes`, only those are scored, and they are the ones without clicks."""
+    with tempfile.TemporaryDirectory() as out:
+        paths = folder / "scans", clicks or folder / "clicks", out
+        summary = api.label(*paths, classes=folder / "classes.txt", settings=settings)
+        scores = api.evaluate(out, folder / "truth", scenes=scenes).scores
+    estimate = summary.unclicked["estimated_purity"] if scenes else summary.estimated_purity
+    values = [*(getattr(scores, name) for name in FIGURES), estimate["purity"]]
+    print_row([f"`{folder.name}`{title}"], values)
 
 
 def main() -> None:
     data = data_folder()
-    with tempfile.TemporaryDirectory() as scratch, ray_session(ClusterSettings()):
-        print_heading("Set", "Clicks", *HEADINGS)
-        for name, title, overrides in SETS:
-            out = Path(scratch, title)
-            label_set(data / name, out, *overrides)
-            print_row([title, "given"], figures(data / name, out))
-            drawn = []
-            for seed in range(DRAWS):
-                label_set(data / name, out, *overrides, f"seed={seed}", clicks="per-object")
-                drawn.append(figures(data / name, out))
-            print_row([title, f"mean of {DRAWS} draws"], np.mean(drawn, 0).tolist())
-        print_heading("Set", "Probes on the surface", "Coverage", "Purity")
-        label_set(data / "office", Path(scratch, "office"))
-        print_row(["office"], probe_figures(data / "office", Path(scratch, "office")))
+    print_heading("Set", *HEADINGS, "Estimate")
+    with tempfile.TemporaryDirectory() as scratch:
+        for room in read_names(f"{data}/s3dis/train.txt"):
+            shutil.copy(data / f"s3dis/clicks/{room}.csv", scratch)
+        measure(", no clicks", data / "s3dis", clicks=Path(scratch), scenes=data / "s3dis/val.txt")
+    for name in ("s3dis", "scannet", "rescans", "tango"):
+        measure("", data / name)
+        measure(", each room alone", data / name, ALONE)
+    measure("", data / "phone")
+    measure("", apartment := data / "apartment")
+    measure(", without views", apartment, "views.use_edges=false")
+    measure(", people's clicks", apartment, clicks=apartment / "clicks-human")
+    print_heading("Set", "Probes on the surface", "Coverage", "Purity")
+    with tempfile.TemporaryDirectory() as out:
+        label_set(data / "office", Path(out))
+        print_row(["`office`"], probe_figures(data / "office", Path(out)))
 
 
 if __name__ == "__main__":
