@@ -111,7 +111,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(shapes, parts_run, tmp_pat
     with pytest.raises(UsageError, match=r"a run with parts\.epochs="):
         run(shapes, tmp_path, "parts.epochs=1")
     (tmp_path / "train/checkpoint.safetensors").unlink()
-    with pytest.raises(UsageError, match="a model but not its checkpoint"):
+    with pytest.raises(UsageError, match="results but not their checkpoint"):
         run(shapes, tmp_path)
     assert (
         run(shapes, tmp_path, "parts.epochs=1", "model.backbone=small", "--restart").exit_code == 0
