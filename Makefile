@@ -66,5 +66,6 @@ system: .venv/installed
 # Numba does not notice when a cached kernel calls a changed one in another file, so start afresh.
 .venv/compiled: .venv/installed $(SOURCES)
 	find bound3d_ray -name '*.nb[ci]' -delete
+	$(BIN)/python -m compileall -q bound3d_ray
 	$(BIN)/python scripts/compile_kernels.py
 	touch $@

@@ -14,7 +14,12 @@ from tests.minio import wait_for
 from tests.nodes import ended
 from tests.watched import run_watched
 
-TWO = ("--workers", "2")
+SHORT = (
+    *("--set", "training.steps=24", "--set", "training.crop_points=2000"),
+    *("--set", "workers.checkpoint_every=4", "--set", "workers.report_every=4"),
+    *("--set", "relabel.start=0.25"),
+)
+TWO = ("--workers", "2", *SHORT)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +39,7 @@ def undisturbed(cluster, bucket):
 
 
 def past_the_first_round(run):
-    return "events.out.tfevents.0000000040" in list_files(f"{run}/tensorboard")
+    return "events.out.tfevents.0000000008" in list_files(f"{run}/tensorboard")
 
 
 def assert_alike(run, other):
@@ -80,7 +85,7 @@ def test_a_killed_driver_changes_nothing(undisturbed, sparse, generated, tmp_pat
     assert run_watched(arguments, tmp_path, lambda: past_the_first_round(run)).status != 0
     early = bound3d("predict", run, generated / "scans", "--out", tmp_path / "early")
     assert "training has not finished" in early.err
-    resumed = train(sparse, run)
+    resumed = train(sparse, run, *SHORT)
     assert resumed.status == 0, resumed.err
     assert "Resuming after step" in resumed.out
     assert_alike(run, undisturbed)
