@@ -36,10 +36,8 @@ class ClassModelUpdate:
         self.stored: StoredClassModel | None = None
         self.reason: str | None = None  # to fit one
         # A scene of another run may have classes that are no longer listed, or no longer spelt so.
-        allowed, is_used = (
-            {*planner.run.classes, NONE},
-            config.fill.enabled and not request.keeps_old_labels,
-        )
+        allowed = {*planner.run.classes, NONE}
+        is_used = config.fill.enabled and not request.keeps_old_labels
         classes = {
             name: labels
             for name, labels in planner.clicked_classes().items()

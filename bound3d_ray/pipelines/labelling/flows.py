@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bound3d_ray.cluster.costs import SMALL_TASK_BYTES, scan_memory
 from bound3d_ray.cluster.each_scene import SceneCall, bundle_size, for_each_scene
-from bound3d_ray.cluster.executor import Executor
+from bound3d_ray.cluster.executor import Executor, Ledger
 from bound3d_ray.cluster.ledgers import Ledgers
 from bound3d_ray.cluster.scheduler import Flow
 from bound3d_ray.errors import Failure
@@ -43,16 +43,16 @@ class SceneFlows:
 
     def _calls(self, jobs: Sequence[SceneJob]) -> Iterator[SceneCall]:
         for started, job in enumerate(jobs):
-            has_parts = job.scan.frame_files or self._gpus
+            has_parts, ledger = job.scan.frame_files or self._gpus, self.ledgers.next()
             yield SceneCall(
                 job.scan.name,
                 scan_memory(job.scan),
-                (job, self.ledgers.next()),
-                partial(self._in_parts, job, len(jobs) - started) if has_parts else None,
+                (job, ledger),
+                partial(self._in_parts, job, ledger, len(jobs) - started) if has_parts else None,
                 partial(self._stored_record, job) if self._step is label_scene else None,
             )
 
-    def _in_parts(self, job: SceneJob, scenes_left: int, room: int) -> Flow[Any]:
+    def _in_parts(self, job: SceneJob, ledger: Ledger, scenes_left: int, room: int) -> Flow[Any]:
         executor, run = self._executor, self._shared_run
         task, small, memory = executor.task, room * SMALL_TASK_BYTES, room * scan_memory(job.scan)
         views, batches = None, []
@@ -64,7 +64,6 @@ class SceneFlows:
             if parts := views.batches(size):
                 settings = self._run.settings.views
                 batches = yield [task(find_batch_edges, small, part, settings) for part in parts]
-        ledger = self.ledgers.next()
         with self._gpus.worker() if self._gpus else nullcontext() as worker:
             if self._gpus and worker:
                 [scene] = yield [task(read_scene, memory, job, run, views, *batches)]

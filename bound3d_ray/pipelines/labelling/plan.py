@@ -60,16 +60,10 @@ class LabelPlanner:
         truth: Mapping[str, TruthSource] | None = None,
     ) -> None:
         """`found` and `truth` are what lies at the request's paths, if the caller has listed it."""
-        self.request, self._read_many, self._started = (
-            request,
-            reader_for(config),
-            time.perf_counter(),
-        )
-        store, root, settings = (
-            LabelStore(request.out),
-            absolute(request.scans),
-            part_of(config, Settings),
-        )
+        self.request, self._read_many = request, reader_for(config)
+        self._started = time.perf_counter()
+        store, root = LabelStore(request.out), absolute(request.scans)
+        settings = part_of(config, Settings)
         found = found or find_scans(root, config.scans, self._read_many)
         selection = Selection.of(root, found, request.scenes, store)
         earlier = store.earlier_run()
