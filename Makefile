@@ -31,6 +31,8 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.growth memory
 	$(BIN)/python -m benchmarks.training cpu
 	$(BIN)/python -m benchmarks.training ablation
+	$(BIN)/python -m benchmarks.unseen_rooms
+	$(BIN)/python -m benchmarks.next_month
 	$(BIN)/python -m benchmarks.training backbones
 	$(BIN)/python -m benchmarks.backbones --set training.steps=300
 	$(BIN)/python -m benchmarks.backbone_costs

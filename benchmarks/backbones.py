@@ -5,47 +5,28 @@ counted. A finished run is kept under --out; an interrupted one resumes.
 """
 
 import argparse
-import tempfile
 import time
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from torch import distributed
 
 from benchmarks.common import data_folder, label_set, print_heading, print_row
 from benchmarks.kept import kept
 from bound3d_ray.api import evaluate
 from bound3d_ray.config.loading import dump_config, load_config
 from bound3d_ray.formats.name_lists import read_names
-from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.pipelines.predict import PredictRequest, predict
-from bound3d_ray.pipelines.training.plan import first_progress, plan_training
-from bound3d_ray.training.scenes import write_first_round
-from bound3d_ray.training.worker import Services, Worker
+from bound3d_ray.pipelines.train import train
+from bound3d_ray.pipelines.training.plan import TrainRequest
 
 CONFIG = str(Path(__file__).parents[1] / "configs/cpu.yaml")
 
 
-def train(labels, run, scenes, config):
-    plan = plan_training(labels, run, scenes, config)
-    progress = plan.resumed or first_progress(
-        plan,
-        {
-            n: write_first_round(plan.training, n, record.fingerprint)
-            for n, record in plan.records.items()
-        },
-        workers=1,
-    )
-    another_round = ArrivalLedger(config.relabel).report
-    services = Services(torch.device("cpu"), another_round, print, lambda _: None)
-    Worker(plan.training, progress, services).run()
-
-
 def measure(rooms, labels, out, config, trained, scored):
     start = time.process_time()
-    train(labels, f"{out}/train", trained, config)
+    train(TrainRequest([labels], f"{out}/train", trained), config)
     predict(PredictRequest(f"{out}/train", f"{rooms}/scans", f"{out}/predict", scored), config)
     minutes = (time.process_time() - start) / 60
     scores = evaluate(f"{out}/predict", f"{rooms}/truth").scores
@@ -70,16 +51,12 @@ def main():
         label_set(rooms, out / "label", "pictures=false")
     torch.set_num_threads(1)
     rows = {}
-    with tempfile.TemporaryDirectory() as meeting:
-        store = distributed.FileStore(f"{meeting}/group", 1)
-        distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
-        for name in arguments.backbones:
-            alone = "workers.count=1", "pictures=false", "cluster.executor=local"
-            config = load_config(CONFIG, [f"model.backbone={name}", *alone, *arguments.set])
-            folder = out / "-".join([name, *arguments.set, *["held-out"] * arguments.held_out])
-            given = rooms, f"{out}/label", folder, config, trained, scored
-            rows[name] = kept(folder, dump_config(config), measure, *given)
-        distributed.destroy_process_group()
+    for name in arguments.backbones:
+        alone = "workers.count=1", "pictures=false", "cluster={executor: local, cpus: 1}"
+        config = load_config(CONFIG, [f"model.backbone={name}", *alone, *arguments.set])
+        folder = out / "-".join([name, *arguments.set, *["held-out"] * arguments.held_out])
+        given = rooms, f"{out}/label", folder, config, trained, scored
+        rows[name] = kept(folder, dump_config(config), measure, *given)
     print_heading("Backbone", "mIoU", "Boundary mIoU", "CPU minutes")
     for name, figures in rows.items():
         print_row([name], [figures[key] for key in ("miou", "boundary_miou", "minutes")])

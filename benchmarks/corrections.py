@@ -16,22 +16,24 @@ CLICKS = 30
 SETBACK = 0.5  # percent of a room's annotated points
 
 
-def next_click(room: Room, is_right: np.ndarray) -> int | None:
-    """The point that lies deepest inside the largest piece of one true class that is not right."""
+def next_clicks(room: Room, is_right: np.ndarray, count: int = 1) -> np.ndarray:
+    """The point deepest inside each of the largest pieces of one true class that are not right."""
     graph, point = room.graph, at_nodes(room.graph, np.arange(len(is_right)))
     truth = np.where(is_right, UNLABELLED, room.truth.segment)[point]
-    if not (is_open := truth != UNLABELLED).any():
-        return None
-    around = graph.neighbours[:, :CLOSE_NEIGHBOURS]
+    is_open, around = truth != UNLABELLED, graph.neighbours[:, :CLOSE_NEIGHBOURS]
     is_alike = (truth[around] == truth[:, None]) & is_open[:, None]
     first, slot = np.nonzero(is_alike)
     links = sparse.csr_array((np.ones(len(first)), (first, around[first, slot])), (len(truth),) * 2)
     piece = connected_components(links, directed=False)[1]
-    inside = np.flatnonzero(piece == np.bincount(piece[is_open]).argmax())
-    off_centre = np.linalg.norm(graph.coord[inside] - graph.coord[inside].mean(0), axis=1)
-    rim = inside[~is_alike[inside].all(1)]
-    depth = dijkstra(links, False, rim, min_only=True)[inside].clip(max=4) if len(rim) else 0
-    return point[inside[np.argmax(depth - off_centre / 10)]]
+    pieces, sizes = np.unique(piece[is_open], return_counts=True)
+    middles = []
+    for largest in pieces[np.argsort(-sizes, kind="stable")[:count]]:
+        inside = np.flatnonzero(piece == largest)
+        off_centre = np.linalg.norm(graph.coord[inside] - graph.coord[inside].mean(0), axis=1)
+        rim = np.flatnonzero(~is_alike[inside].all(1))
+        depth = dijkstra(links[inside][:, inside], False, rim, min_only=True) if len(rim) else 0
+        middles.append(inside[np.argmax(np.minimum(depth, 4) - off_centre / 10)])
+    return point[np.array(middles, int)]
 
 
 def correct(room: Room) -> np.ndarray:
@@ -40,8 +42,7 @@ def correct(room: Room) -> np.ndarray:
     for _ in range(CLICKS + 1):
         label = room.label(points, truth[points]).label
         counts.append(np.count_nonzero(is_right := (label == truth) & (truth != UNLABELLED)))
-        if (point := next_click(room, is_right)) is not None:
-            points = np.append(points, point)
+        points = np.append(points, next_clicks(room, is_right))
     return np.array(counts)
 
 

@@ -15,6 +15,8 @@ from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.formats.truth import find_truth, read_truth
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.collection.features import PatchDescription, describe_patches
+from bound3d_ray.method.collection.judge import Knowledge
+from bound3d_ray.method.collection.scorer import Scorer
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import propagate
@@ -51,11 +53,14 @@ class Room:
         points = draw_clicks(parse_budget(budget), self.truth, usable, seed, self.name)
         return points, self.truth.segment[points]
 
-    def label(self, points, answers, settings: Settings = DEFAULTS) -> Labels:
+    def label(
+        self, points, answers, settings: Settings = DEFAULTS, scorer: Scorer | None = None
+    ) -> Labels:
         points, first = np.unique(points, return_index=True)
         another_round = partial(ArrivalLedger(settings.rounds).report, "")
         answers = answers[first].astype(np.int32)
-        return propagate(self.graph, self.boundaries, points, answers, settings, another_round)
+        scene = self.graph, self.boundaries, points, answers, settings
+        return propagate(*scene, another_round, knowledge=Knowledge(None, self.patches, scorer))
 
 
 @cache

@@ -5,6 +5,7 @@ A finished run is kept under --out and an interrupted one resumes, so the comman
 
 import argparse
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -16,14 +17,15 @@ from pathlib import Path
 
 from benchmarks.common import data_folder, print_heading
 from benchmarks.kept import kept
-from bound3d_ray.api import evaluate
+from bound3d_ray.api import evaluate, predict
 from bound3d_ray.config.loading import dump_config, load_config
-from bound3d_ray.store.files import absolute, read_text, write_bytes
+from bound3d_ray.store.files import absolute, list_files, read_text, write_bytes
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 SHORT = (
-    "training={steps: 400, crop_points: 20000}",
-    "cluster.cpus=1",
+    "training={steps: 300, crop_points: 20000}",
+    "cluster={executor: local, cpus: 1}",
+    "prediction.forest=0",  # the forests would hide what the network's training does
     "pictures=false",
     "data.truth=null",
 )
@@ -43,6 +45,7 @@ ONE_SEED = {
         f"rounds.boundary_threshold={load_config(None).rounds.core_threshold}",
         f"relabel.boundary_threshold={load_config(None).relabel.core_threshold}",
     ),
+    "Full, without the regions": ("model.regions=false",),
     "Full, without the distance weight": ("loss.distance_slope=0",),
     "Full, without the stop-gradient": ("loss.stop_gradient=false",),
 }
@@ -63,7 +66,11 @@ def run_and_score(root, out, config, overrides):
     start = time.perf_counter()
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     figures = {"minutes": (time.perf_counter() - start) / 60}
-    for step in ("train", "predict"):
+    unseen, from_store = f"{root}/val.txt", []
+    if list_files(f"{out}/label/class-model.npz"):
+        predict(f"{out}/label", f"{root}/scans", f"{out}/store", scenes=unseen)
+        from_store = ["store"]
+    for step in ("label", "train", "predict", *from_store):
         figures[step] = asdict(evaluate(f"{out}/{step}", f"{root}/truth").scores)
     seconds = json.loads(read_text(f"{out}/train/summary.json"))["training"]["seconds"]
     figures["waiting"] = 100 * seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
@@ -75,6 +82,7 @@ def print_runs(rows):
     columns = {
         "mIoU": lambda run: run["predict"]["miou"],
         "Boundary mIoU": lambda run: run["predict"]["boundary_miou"],
+        "mIoU of the store alone": lambda run: run.get("store", {}).get("miou", math.nan),
         "Label coverage": lambda run: run["train"]["coverage"],
         "Label purity": lambda run: run["train"]["purity"],
         "Waiting, %": lambda run: run["waiting"],
@@ -107,11 +115,17 @@ def main():
             ]
 
         if arguments.table == "cpu":
-            budgets = {"From the clicks": "clicks", "From every true label": "all"}
+            budgets = {
+                "From the clicks": ("data.clicks=clicks", 3),
+                "From every true label": ("data.clicks=all", 1),
+            }
             uncached = "workers.cache_megabytes=0"  # so that every crop is read from --out
             rows = {
-                name: [pool.submit(measure, out, name, cpu, f"data.clicks={clicks}", uncached)]
-                for name, clicks in budgets.items()
+                name: [
+                    pool.submit(measure, out, f"{name} {n}", cpu, clicks, f"seed={n}", uncached)
+                    for n in range(seeds)
+                ]
+                for name, (clicks, seeds) in budgets.items()
             }
         elif arguments.table == "backbones":
             rows = {

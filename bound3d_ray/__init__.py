@@ -1,3 +1,3 @@
 """Dense, pure labels for indoor scans from about one click per object."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"

@@ -139,3 +139,7 @@ class Labels(NamedTuple):
 def class_key(name: str) -> str:
     """What two spellings of one class have in common."""
     return " ".join(unicodedata.normalize("NFC", name).lower().split())
+
+
+def with_none(classes: list[str]) -> list[str]:
+    return classes if NONE in map(class_key, classes) else [*classes, NONE]

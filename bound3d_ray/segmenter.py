@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import InputError
-from bound3d_ray.method.boundaries.find import Boundaries
-from bound3d_ray.method.geometry.graph import Graph
-from bound3d_ray.method.prepared import prepare_cloud
-from bound3d_ray.scene import UNLABELLED, Cloud, Labels, Origin, checked_cloud
-from bound3d_ray.training.inference import probabilities
+from bound3d_ray.method.collection.features import describe_patches
+from bound3d_ray.method.geometry.graph import dissent
+from bound3d_ray.method.prepared import PreparedScene, prepare_cloud
+from bound3d_ray.scene import UNLABELLED, Labels, Origin, checked_cloud
+from bound3d_ray.training.calibration import calibrated, calibration_terms
+from bound3d_ray.training.inference import Ensemble
 from bound3d_ray.training.inputs import describe
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.stored_model import StoredModel, find_model
@@ -25,21 +26,21 @@ from bound3d_ray.training.stored_model import StoredModel, find_model
 @dataclass(frozen=True)
 class Prediction:
     classes: list[str]
-    label: Ints  # (N,) indices into `classes`; UNLABELLED only without a usable position
+    label: Ints  # (N,) indices into `classes`; UNLABELLED if unwanted or without a usable position
     confidence: Floats  # (N,)
+    unwanted: Bools  # (N,) whether the model takes the point for `none`
 
 
 class Segmenter:
     def __init__(self, model: StoredModel, settings: LearningSettings, device: str) -> None:
         model.check(settings)
-        self.classes, self.settings, self._colour = model.classes, settings, model.colour
-        self._model, self._device = model, device
-        self._network = Network(settings.model, len(model.classes))
-        try:
-            self._network.backbone.load_state_dict(model.weights)
-        except RuntimeError as error:
-            raise InputError(f"the weights do not fit the backbone: {error}") from error
-        self._network.to(torch.device(device)).eval()
+        self.classes, self.settings = model.classes, settings
+        self._model, self._device, self.outputs = model, device, model.outputs()
+        network = Network(settings.model, len(self.outputs), regions=model.sees_regions)
+        network.load_weights(model.weights)
+        network.to(torch.device(device)).eval()
+        self._ensemble = Ensemble(network, model.forests, settings.prediction)
+        self.is_calibrated = bool(model.forests and settings.prediction.forest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The weights travel, and the network is built again where they arrive."""
@@ -53,27 +54,41 @@ class Segmenter:
 
     def predict(self, coord: ArrayLike, colour: ArrayLike | None = None) -> Prediction:
         """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB, up to 255 or 1."""
-        labels = self.segment(checked_cloud(coord, colour))[2]
-        return Prediction(self.classes, labels.label, labels.confidence)
+        cloud = checked_cloud(coord, colour)
+        labels = self.segment(prepare_cloud(cloud, self.settings), cloud.has_colour())
+        is_unwanted = labels.label == len(self.classes)
+        label = np.where(is_unwanted, np.int32(UNLABELLED), labels.label)
+        return Prediction(self.classes, label, labels.confidence, is_unwanted)
 
-    def segment(self, cloud: Cloud) -> tuple[Graph, Boundaries, Labels]:
-        if self._colour and not cloud.has_colour():
-            raise InputError(
-                "the scan has no colour, but the model was trained with colour; "
-                "train one with --set model.colour=false"
-            )
-        graph, boundaries = prepare_cloud(cloud, self.settings)
-        surface, count = describe(graph, boundaries, self._colour), len(graph.coord)
-        best, confidence = np.empty(count, np.int32), np.empty(count, np.float32)
-        tiles = probabilities(self._network, surface, boundaries, self.settings.prediction)
-        for rows, probability in tiles:
-            best[rows], confidence[rows] = probability.argmax(1), probability.max(1)
-        labels = Labels(
+    def segment(self, scene: PreparedScene, has_colour: bool) -> Labels:
+        """The labels index the `outputs`."""
+        (graph, boundaries), (best, confidence, terms) = scene, self.at_nodes(scene, has_colour)
+        return Labels(
             graph.at_points(best, UNLABELLED),
-            graph.at_points(confidence, 0),
-            graph.at_points(np.full(count, Origin.NETWORK, np.uint8), Origin.NONE),
-            np.zeros(len(cloud.coord), np.uint8),
+            graph.at_points(confidence if terms is None else calibrated(terms), 0),
+            graph.at_points(np.full(len(best), Origin.NETWORK, np.uint8), Origin.NONE),
+            np.zeros(len(graph.points), np.uint8),
             graph.at_points(boundaries.distance, np.nan),
             [],
         )
-        return graph, boundaries, labels
+
+    def at_nodes(
+        self, scene: PreparedScene, has_colour: bool
+    ) -> tuple[Ints, Floats, Floats | None]:
+        """The best class, its probability, and what calibrates that where a forest has voted."""
+        if self._model.needs_colour and not has_colour:
+            raise InputError(
+                "the scan has no colour, but the model was trained with colour by a release "
+                "before 0.5; train it again, and it predicts both"
+            )
+        patches = describe_patches(*scene)
+        surface = describe(*scene, self._model.colour and has_colour, patches)
+        among = self.outputs if self.settings.prediction.abstain else self.classes
+        best, chance = self._ensemble.likeliest(surface, patches, len(among))
+        if not (forests := self._ensemble.forests_for(surface)):
+            return best, chance, None
+        others, in_band = (
+            dissent(best, scene.graph.neighbours),
+            np.isfinite(scene.boundaries.distance),
+        )
+        return best, chance, calibration_terms(chance, others, in_band, forests.agreement)

@@ -15,3 +15,7 @@ rounds:
   maximum: 8
   boundary_threshold: 0.86
   core_threshold: 0.88
+model:
+  regions: false
+prediction:
+  forest: 0

@@ -23,11 +23,12 @@ settings.load_profile("quick")
 for variable in [name for name in os.environ if name.startswith("AWS_")] + ["RAY_ADDRESS"]:
     os.environ.pop(variable, None)  # the tests must never reach a developer's own bucket or cluster
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.devnull}
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"cluster", "nodes", "minio", "trained", "browser"} & set(item.fixturenames):
+        if {"cluster", "nodes", "minio", "browser"} & set(item.fixturenames):
             item.add_marker("services")
 
 

@@ -4,14 +4,17 @@ import numpy as np
 
 from bound3d_ray.clicks.kinds import GivenClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
-from bound3d_ray.clicks.placement import place_clicks
+from bound3d_ray.clicks.placement import PlacedClicks, place_clicks
+from bound3d_ray.cluster.executor import ON_CPU
 from bound3d_ray.errors import InputError, naming
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.scans import Scan
 from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.collection.features import describe_patches
+from bound3d_ray.method.corrections import corrected
 from bound3d_ray.method.prepared import prepare_scene
 from bound3d_ray.method.stopwatch import Stopwatch
+from bound3d_ray.pipelines.prediction.predictor import Predictor
 from bound3d_ray.scans.loading import ScanLoader
 from bound3d_ray.scans.views import choose_views, find_batch_edges
 from bound3d_ray.settings import Settings
@@ -19,8 +22,14 @@ from bound3d_ray.settings import Settings
 
 class LiveScene:
     def __init__(
-        self, scan: Scan, clicks: GivenClicks, settings: Settings, model: ClassModel | None = None
+        self,
+        scan: Scan,
+        clicks: GivenClicks,
+        settings: Settings,
+        model: ClassModel | None = None,
+        predictor: Predictor | None = None,
     ) -> None:
+        self._predictor = predictor
         self.name, self._scan, self._settings, self._model = scan.name, scan, settings, model
         self._load(clicks)
         self.relabel(clicks)
@@ -40,6 +49,9 @@ class LiveScene:
             )
         self.patches = describe_patches(self.graph, self.boundaries)
         self.cloud, self._loaded, self._views = loaded.cloud, loaded._replace(edges=[]), views
+        has_colour, predictor = self.cloud.has_colour(), self._predictor
+        with naming(scan.path):
+            self._predicted = predictor and predictor.segment(self._prepared, has_colour, ON_CPU)
         self._lifted: dict[object, int | None] = {}
 
     def relabel(self, given: GivenClicks) -> None:
@@ -52,6 +64,13 @@ class LiveScene:
         self._usable = [click for click in located if click.line not in left_out]
         self.left_out = len(given.clicks) - len(self._usable)
         points, labels, names = self.placed
+        if self._predicted:
+            *_, predicted, classes = self._predicted
+            self.labels, names = corrected(
+                self._prepared, predicted, classes, *self.placed, self._settings, self.patches
+            )
+            self.placed = PlacedClicks(points, self.labels.label[points], names)
+            return
         unseen = self._model.for_scene(self.name, names) if self._model else None
         self.labels = self._prepared.label(
             points, labels, self._settings, model=unseen, patches=self.patches

@@ -14,6 +14,7 @@ from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.formats.name_lists import read_classes
 from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.formats.truth import classes_of
+from bound3d_ray.pipelines.prediction.predictor import predictor_beside, spelt_as_listed
 from bound3d_ray.scene import NONE, class_key
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import StoredClassModel
@@ -29,6 +30,7 @@ class AnnotateRequest:
     classes: str | None = None
     scenes: str | None = None
     labels: str | None = None
+    model: str | None = None
 
 
 def open_session(request: AnnotateRequest, config: Config, observer: Observer = SILENT) -> Session:
@@ -43,12 +45,15 @@ def open_session(request: AnnotateRequest, config: Config, observer: Observer = 
         plan = report(ReportRequest(request.labels).as_last_made(), config, observer)
         reported, usual = plan.facts, plan.run.classes
         stored = StoredClassModel.read(plan.run.store)
+    predictor = predictor_beside(request.model, config) if request.model else None
+    if predictor:
+        spelt_as_listed(predictor, listed, request.model)
+        usual = predictor.classes
     classes = listed or usual + sorted(book.clicked_classes() - set(map(class_key, usual)))
     if listed and NONE not in map(class_key, listed):
         classes = [*listed, NONE]
-    return Session(
-        scans, book, classes, part_of(config, Settings), reported, stored.model if stored else None
-    )
+    model = stored.model if stored else None
+    return Session(scans, book, classes, part_of(config, Settings), reported, model, predictor)
 
 
 def annotate(

@@ -17,6 +17,7 @@ from bound3d_ray.method.review.click_checks import click_traits, likelier_classe
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import Suggestions, suggest_clicks
 from bound3d_ray.method.unwanted import without_unwanted
+from bound3d_ray.pipelines.prediction.predictor import Predictor
 from bound3d_ray.report.facts import SceneFacts
 from bound3d_ray.report.tables import ranked_suggestions, traits_of
 from bound3d_ray.scene import class_key
@@ -40,12 +41,14 @@ class Session:
         settings: Settings,
         reported: Mapping[str, SceneFacts],
         model: ClassModel | None = None,
+        predictor: Predictor | None = None,
     ) -> None:
         """`reported` is what a report found in the collection's last labels, if there is one."""
         self.scenes, self.classes, self.book = list(scans), list(classes), book
         self.scene = self.scenes[0]
         self.live: LiveScene | None = None  # None where the scene cannot be opened
         self._scans, self._settings, self._model = scans, settings, model
+        self._predictor = predictor
         ranking = ranked_suggestions({n: facts for n, facts in reported.items() if n in scans})
         self.places, self._ranking = len(ranking), cycle(enumerate(ranking, 1))
         self._clicked: dict[str, tuple[Bytes, list[str]]] = {
@@ -56,7 +59,11 @@ class Session:
     def open(self, scene: str) -> None:
         self.scene, self.live = scene, None
         self.live = LiveScene(
-            self._scans[scene], self.book.clicks(scene), self._settings, self._model
+            self._scans[scene],
+            self.book.clicks(scene),
+            self._settings,
+            self._model,
+            self._predictor,
         )
 
     def class_number(self, name: str) -> int:

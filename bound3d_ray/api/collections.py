@@ -33,13 +33,18 @@ def label(
     keep_removed: bool = False,
     replace: bool = False,
     refit: bool = False,
+    model: Location | None = None,
     config: Location | None = None,
     settings: Overrides = (),
     observer: Observer = SILENT,
 ) -> Summary:
-    """Spreads clicks into dense labels. With `truth`, the summary has an `evaluation`."""
+    """Spreads clicks into dense labels. With `truth`, the summary has an `evaluation`.
+
+    With a `model`, the labels start from its predictions, and the clicks correct them.
+    """
     from bound3d_ray.pipelines.label import label
     from bound3d_ray.pipelines.labelling.plan import LabelRequest
+    from bound3d_ray.pipelines.prediction.predictor import model_settings
     from bound3d_ray.pipelines.selection import Rerun
 
     choices = _choices(config, settings)
@@ -52,32 +57,49 @@ def label(
         _path(truth),
         Rerun(keep_removed, replace, choices.names_in("scans")),
         refit,
+        _path(model),
     )
-    return label(request, choices.over(), observer)
+    return label(request, choices.over(model_settings(request.model)), observer)
 
 
 def train(
-    labels: Location,
+    labels: Location | Sequence[Location],
     out: Location,
     *,
     scenes: Names | None = None,
+    validation: float | Names | None = None,
+    start_from: Location | None = None,
     workers: int | None = None,
     restart: bool = False,
+    callbacks: Sequence[Any] = (),
     config: Location | None = None,
     settings: Overrides = (),
     observer: Observer = SILENT,
 ) -> Summary:
-    """Trains a network on the results of `label`, or resumes the training in `out`."""
-    from bound3d_ray.pipelines.train import train
-    from bound3d_ray.pipelines.training.plan import choose_scenes, training_config
+    """Trains a model on the results of one `label` or several, or resumes the training in `out`.
 
-    source, choices = fspath(labels), _choices(config, settings)
+    `validation` is a share of the scenes, or their names. `callbacks` are
+    `ray.train.UserCallback`s.
+    """
+    from bound3d_ray.pipelines.train import train
+    from bound3d_ray.pipelines.training.plan import TrainRequest
+    from bound3d_ray.pipelines.training.sources import training_config
+
+    stores = (
+        [fspath(labels)]
+        if isinstance(labels, str | PathLike)
+        else [fspath(store) for store in labels]
+    )
+    if not stores:
+        raise UsageError("an empty list of labels")
+    choices = _choices(config, settings)
     if workers is not None:
         choices = type(choices)({**choices.given, "workers.count": (workers, "workers")})
-    chosen = training_config(source, choices)
-    return train(
-        source, fspath(out), choose_scenes(source, _names(scenes)), chosen, observer, restart
+    held_out = validation if isinstance(validation, float | int) else _names(validation)
+    request = TrainRequest(
+        stores, fspath(out), _names(scenes), held_out, _path(start_from), restart
     )
+    return train(request, training_config(stores, choices, request.earlier), observer, callbacks)
 
 
 def predict(
@@ -93,7 +115,8 @@ def predict(
     observer: Observer = SILENT,
 ) -> Summary:
     """Labels scans that have no clicks. `run` holds the results of `train` or `label`."""
-    from bound3d_ray.pipelines.predict import PredictRequest, predict, prediction_config
+    from bound3d_ray.pipelines.predict import PredictRequest, predict
+    from bound3d_ray.pipelines.prediction.predictor import prediction_config
     from bound3d_ray.pipelines.selection import Rerun
 
     choices = _choices(config, settings)

@@ -12,6 +12,7 @@ from bound3d_ray.cli.options import (
     Classes,
     ConfigFile,
     KeepRemoved,
+    Model,
     Out,
     Overrides,
     Replace,
@@ -35,6 +36,7 @@ def label(
     keep_removed: KeepRemoved = False,
     replace: Replace = False,
     refit: Annotated[bool, typer.Option("--refit", help="Fit the class model again.")] = False,
+    model: Model = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
@@ -52,6 +54,7 @@ def label(
         keep_removed=keep_removed,
         replace=replace,
         refit=refit,
+        model=model,
         config=config,
         settings=overrides or (),
         observer=Terminal(),
@@ -62,7 +65,9 @@ def label(
 @app.command()
 def evaluate(
     out: Results,
-    truth: Truth = None,
+    truth: Annotated[
+        str | None, typer.Option(help="Folder of SCENE/segment.npy, labelled scans, or clicks.")
+    ] = None,
     classes: Classes = None,
     scenes: Scenes = None,
     only: Annotated[
@@ -88,7 +93,10 @@ def evaluate(
     )
     if as_json:
         rest = {"failures": result.failures, "unlabelled": result.unlabelled}
-        print(json.dumps(asdict(result.scores) | rest))
+        scores = asdict(result.scores)
+        if result.of_clicks:
+            scores |= {key: None for key in scores if key.startswith(("boundary", "spill"))}
+        print(json.dumps(scores | rest))
         terminal.print_failures(result.failures)
     else:
         terminal.print_evaluation(result)

@@ -20,9 +20,16 @@ app = typer.Typer()
 
 @app.command()
 def train(
-    labels: Annotated[str, typer.Argument(help="The results of `label`.")],
+    labels: Annotated[list[str], typer.Argument(help="The results of one `label`, or several.")],
     out: Out,
     scenes: Scenes = None,
+    validation: Annotated[
+        str | None,
+        typer.Option(help="Scenes to keep out and score on: a share such as 0.2, or a list file."),
+    ] = None,
+    earlier: Annotated[
+        str | None, typer.Option("--from", help="An earlier run, or its model, to start from.")
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="By default one for each GPU, or else one.")
     ] = None,
@@ -38,6 +45,8 @@ def train(
         labels,
         out,
         scenes=scenes,
+        validation=validation,
+        start_from=earlier,
         workers=workers,
         restart=restart,
         config=config,
@@ -60,7 +69,7 @@ def predict(
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Label every point of scans that have no clicks."""
+    """Label scans that have no clicks."""
     from bound3d_ray import api
     from bound3d_ray.cli.terminal import Terminal, finish, printed
 

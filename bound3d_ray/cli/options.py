@@ -25,3 +25,6 @@ KeepRemoved = Annotated[
 Replace = Annotated[
     bool, typer.Option("--replace", help="Let a scan take the name of another collection's scene.")
 ]
+Model = Annotated[
+    str | None, typer.Option(help="A trained run: start from its predictions, and correct them.")
+]

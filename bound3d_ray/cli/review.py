@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bound3d_ray.cli.options import Classes, ConfigFile, Overrides, Scans, Scenes, Truth
+from bound3d_ray.cli.options import Classes, ConfigFile, Model, Overrides, Scans, Scenes, Truth
 
 if TYPE_CHECKING:
     from bound3d_ray.config.loading import Config
@@ -95,6 +95,7 @@ def annotate(
         str | None,
         typer.Option(help="The results of `label`: for their settings, class model and ranking."),
     ] = None,
+    model: Model = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The first port to try.")] = 8080,
     browser: Annotated[bool, typer.Option(help="Whether to open the page.")] = True,
     config: ConfigFile = None,
@@ -104,13 +105,16 @@ def annotate(
     from bound3d_ray.annotation.run import AnnotateRequest, annotate
     from bound3d_ray.cli.terminal import Terminal
 
-    request = AnnotateRequest(scans, clicks, classes, scenes, labels)
-    annotate(request, _config(labels, config, overrides), port, browser, Terminal())
+    request = AnnotateRequest(scans, clicks, classes, scenes, labels, model)
+    annotate(request, _config(labels, config, overrides, model), port, browser, Terminal())
 
 
-def _config(out: str | None, path: str | None, overrides: list[str] | None) -> "Config":
+def _config(
+    out: str | None, path: str | None, overrides: list[str] | None, model: str | None = None
+) -> "Config":
     """The settings that the results were made with lie beneath, but for where they were made."""
     from bound3d_ray.config.loading import load_config, part_of
+    from bound3d_ray.pipelines.prediction.predictor import model_settings
     from bound3d_ray.settings import Settings
     from bound3d_ray.store.files import absolute, list_files
 
@@ -118,4 +122,4 @@ def _config(out: str | None, path: str | None, overrides: list[str] | None) -> "
     if out and list_files(stored := f"{absolute(out)}/config.yaml"):
         earlier = load_config(stored)
         base = asdict(part_of(earlier, Settings)) | {"scans": asdict(earlier.scans)}
-    return load_config(path, overrides or [], base)
+    return load_config(path, overrides or [], base | model_settings(model))

@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 from rich.console import Console
@@ -83,6 +83,8 @@ def printed(summary: Summary) -> Summary:
             screen.print("Rounds: " + ", ".join(f"{n} in {count} scene(s)" for n, count in rounds))
     for line in _collection_lines(summary):
         screen.print(line)
+    if validation := (summary.training or {}).get("validation"):
+        _print_validation(len(validation["scenes"]), validation["scores"][-1])
     if stages := summary.seconds_by_stage:
         screen.print(
             "Time on workers: " + ", ".join(f"{name} {stages[name]:.1f} s" for name in stages)
@@ -108,6 +110,17 @@ def printed(summary: Summary) -> Summary:
     return summary
 
 
+def _print_validation(scenes: int, scores: Mapping[str, Any]) -> None:
+    table = _table("Validation class", "IoU with spread labels %", "Clicks", "Clicks right %")
+    for name, figures in scores["classes"].items():
+        table.add_row(name, *("-" if value is None else str(value) for value in figures.values()))
+    console().print(table)
+    say(
+        f"Validation on {scenes} unseen scene(s): mIoU {scores['miou']} against their spread "
+        "labels. Those lack the hardest points, so the true mIoU is lower"
+    )
+
+
 def _collection_lines(summary: Summary) -> Iterator[str]:
     if model := summary.class_model:
         size, why = f"{len(model['scenes'])} scene(s)", model["fitted_because"]
@@ -120,8 +133,8 @@ def _collection_lines(summary: Summary) -> Iterator[str]:
             unclicked["estimated_purity"],
         )
         yield (
-            f"Without clicks: {len(unclicked['scenes']):,} scene(s), of whose points the class "
-            f"model labelled {share:.1%}"
+            f"Without clicks: {len(unclicked['scenes']):,} scene(s), of whose points the "
+            f"{'class ' * bool(model)}model labelled {share:.1%}"
             + (f" at an estimated purity of {estimate['purity']}%" if estimate else "")
         )
 
@@ -129,16 +142,25 @@ def _collection_lines(summary: Summary) -> Iterator[str]:
 def print_evaluation(evaluation: Evaluation) -> None:
     screen, scores = console(), evaluation.scores
     if scores.scenes:
-        table = _table("Class", "True points", "Coverage %", "Purity %", "IoU %")
+        table = _table(
+            "Class",
+            "Clicks" if evaluation.of_clicks else "True points",
+            "Coverage %",
+            "Purity %",
+            "IoU %",
+        )
         for name, figures in scores.classes.items():
             purity = "-" if figures.purity is None else str(figures.purity)
             table.add_row(
                 name, f"{figures.points:,}", str(figures.coverage), purity, str(figures.iou)
             )
         screen.print(table)
+        overall = f"coverage {scores.coverage}, purity {scores.purity}, mIoU {scores.miou}"
         screen.print(
-            f"{scores.scenes} scene(s): coverage {scores.coverage}, purity {scores.purity}, "
-            f"mIoU {scores.miou}, spill {scores.spill}\n"
+            f"{scores.scenes} scene(s), at their clicks: {overall}\n"
+            "A click counts a small object like a large one, so scores over all points are higher"
+            if evaluation.of_clicks
+            else f"{scores.scenes} scene(s): {overall}, spill {scores.spill}\n"
             f"At boundaries: coverage {scores.boundary_coverage}, "
             f"purity {scores.boundary_purity}, mIoU {scores.boundary_miou}"
         )

@@ -38,15 +38,21 @@ class ClickSource:
             raise UsageError(
                 f"{source}: no click file there, nor a budget such as per-object or 20"
             )
-        if "" not in files:
-            return self._from_folder(source, files, list(scans))
-        if files[""].size and is_point_list(source):
+        if "" in files and files[""].size and is_point_list(source):
             lists = read_point_lists(source).items()
             budgets = {
                 self._names.match(n): ListedBudget("listed", points=points) for n, points in lists
             }
             return self._from_truth(budgets, scans, truth, source)
-        return self._from_table(source, list(scans))
+        return self.in_files(source, files, list(scans))
+
+    def in_files(
+        self, source: str, files: Mapping[str, Entry], scenes: list[str]
+    ) -> dict[str, Located]:
+        """`files` is the listing of `source`."""
+        if "" in files:
+            return self._from_table(source, scenes)
+        return self._from_folder(source, files, scenes)
 
     def misnamed(
         self, unclicked: Collection[str], stored: Collection[str] = ()

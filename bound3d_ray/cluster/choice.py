@@ -37,9 +37,22 @@ def open_executor(
             if insists or all(map(is_remote, paths)) or executor.cluster.sees_local_files():
                 yield executor
                 return
-    threads = 1 if one_at_a_time else min(_MOST_THREADS, settings.cpus or os.cpu_count() or 1)
-    with closing(LocalExecutor(threads, observer)) as local:
+    cpus = settings.cpus or os.cpu_count() or 1
+    threads = 1 if one_at_a_time else min(_MOST_THREADS, cpus)
+    with closing(LocalExecutor(cpus, threads, observer)) as local:
         yield local
+
+
+@contextmanager
+def one_session(config: Config) -> Iterator[None]:
+    """For several steps, so that they join a cluster once. Without one, each decides for itself."""
+    if not _wants_ray(config, ()):
+        yield
+        return
+    from bound3d_ray.cluster.session import ray_session
+
+    with ray_session(config.cluster):
+        yield
 
 
 def _wants_ray(config: Config, seconds: Iterable[float]) -> bool:

@@ -13,6 +13,7 @@ from bound3d_ray.store.fence import Fence
 
 if TYPE_CHECKING:
     from bound3d_ray.cluster.gpu_pool import GpuPool
+    from bound3d_ray.training.progress import Progress, Training
 
 
 class Ledger(Protocol):
@@ -27,6 +28,9 @@ class NetworkPlace(NamedTuple):
     device: str
     threads: int | None  # None leaves them as they are
     share: dict[str, float]  # for `task`
+
+
+ON_CPU = NetworkPlace("cpu", None, {})
 
 
 class Executor(ABC):
@@ -68,3 +72,17 @@ class Executor(ABC):
     @abstractmethod
     def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
         """Where each of so many scenes runs a network."""
+
+    @abstractmethod
+    def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
+        """The number of training workers, and the resources of each."""
+
+    @abstractmethod
+    def fit(
+        self,
+        training: "Training",
+        progress: "Progress",
+        share: dict[str, float],
+        callbacks: Sequence[Any],
+    ) -> "Progress":
+        """Runs the workers to the last step. The `callbacks` are Ray Train's."""

@@ -1,6 +1,6 @@
 """Runs steps on threads of this process. The kernels release the interpreter's lock."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -15,11 +15,13 @@ from bound3d_ray.errors import UsageError
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 from bound3d_ray.store.fence import Fence
+from bound3d_ray.training.progress import Progress, Training
 
 
 class LocalExecutor(Executor):
-    def __init__(self, threads: int, observer: Observer) -> None:
-        self._threads, self._pool, self.observer = threads, ThreadPoolExecutor(threads), observer
+    def __init__(self, cpus: int, threads: int, observer: Observer) -> None:
+        self._cpus, self._threads, self.observer = cpus, threads, observer
+        self._pool = ThreadPoolExecutor(threads)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
@@ -57,6 +59,20 @@ class LocalExecutor(Executor):
         from bound3d_ray.training.network import local_device
 
         return NetworkPlace(local_device(settings), None, {})
+
+    def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
+        return 1, {"CPU": settings.cpus or self._cpus}
+
+    def fit(
+        self,
+        training: Training,
+        progress: Progress,
+        share: dict[str, float],
+        callbacks: Sequence[Any],
+    ) -> Progress:
+        from bound3d_ray.training.worker import train_here
+
+        return train_here(training, progress, int(share["CPU"]), self.observer.say)
 
 
 def _ended(tasks: list[Future[Any]]) -> set[Future[Any]]:

@@ -1,6 +1,6 @@
 """Runs steps as Ray tasks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any
 
@@ -18,6 +18,7 @@ from bound3d_ray.config.execution import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError
 from bound3d_ray.settings import RoundSettings
 from bound3d_ray.store.fence import Fence
+from bound3d_ray.training.progress import Progress, Training
 
 _NODE_ERRORS = exceptions.NodeDiedError, exceptions.LocalRayletDiedError, exceptions.ObjectLostError
 _GPU_SHARE = 0.5  # one worker finds boundaries while the other runs its network
@@ -77,6 +78,22 @@ class RayExecutor(Executor):
         threads = max(min(self.cpus // scenes, widest), 1)
         share = {"num_cpus": threads, "num_gpus": _GPU_SHARE * gpus}
         return NetworkPlace("cuda" if gpus else "cpu", threads, share)
+
+    def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
+        gpus = self.cluster.uses_gpus(settings, start=True)
+        count = settings.count or (max(sum(self.cluster.amounts("GPU")), 1) if gpus else 1)
+        return count, self.cluster.worker_share(settings, count, gpus)
+
+    def fit(
+        self,
+        training: Training,
+        progress: Progress,
+        share: dict[str, float],
+        callbacks: Sequence[Any],
+    ) -> Progress:
+        from bound3d_ray.cluster.ray_train import fit
+
+        return fit(training, progress, share, self.cluster, self.observer.say, callbacks)
 
 
 # By default, Ray ends a worker after one task on a GPU. It is `persist` that tries again.

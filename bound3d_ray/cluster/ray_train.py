@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,7 @@ from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
+from torch import distributed
 
 from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
 from bound3d_ray.cluster.final_errors import StopAtFinalErrors
@@ -43,9 +44,10 @@ def fit(
     share: dict[str, float],
     cluster: Cluster,
     say: Callable[[str], None],
+    callbacks: Sequence[ray.train.UserCallback] = (),
 ) -> Progress:
     """Runs the workers to the last step. Each start of theirs goes on from the run's checkpoint."""
-    while failure := _attempt(training, progress, share, cluster.is_one_machine(), say):
+    while failure := _attempt(training, progress, share, cluster.is_one_machine(), say, callbacks):
         cause = getattr(failure, "controller_failure", None)
         if isinstance(cause, InputError | RunStoppedError):
             raise TrainingError(str(cause)) from failure
@@ -71,6 +73,7 @@ def _attempt(
     share: dict[str, float],
     one_machine: bool,
     say: Callable[[str], None],
+    callbacks: Sequence[ray.train.UserCallback],
 ) -> Exception | None:
     coordinator = Coordinator(training.settings.relabel)
     with _printed(say) as lines, TemporaryDirectory() as folder:
@@ -78,7 +81,10 @@ def _attempt(
         def work() -> None:
             become_worker()
             torch.set_num_threads(max(int(share["CPU"]), 1))
-            services = Services(get_device(), coordinator.report, lines.put, ray.train.report)
+            rank, size = distributed.get_rank(), distributed.get_world_size()
+            services = Services(
+                get_device(), coordinator.report, lines.put, ray.train.report, rank, size
+            )
             Worker(training, progress, services).run()
 
         backend = "nccl" if "GPU" in share else "gloo"
@@ -98,7 +104,7 @@ def _attempt(
                     max_failures=training.workers.restarts,
                     controller_failure_limit=_MINUTES_TO_START,
                 ),
-                callbacks=[StopAtFinalErrors()],
+                callbacks=[StopAtFinalErrors(), *callbacks],
             ),
         )
         try:

@@ -38,9 +38,13 @@ def confusions(coord: Floats, truth: Ints, label: Ints, classes: int) -> Ints:
 
     Row 0 is unannotated and column 0 unlabelled.
     """
+    parts = ..., near_another_class(coord, truth)
+    return np.stack([confusion(truth[rows], label[rows], classes) for rows in parts])
+
+
+def confusion(truth: Ints, label: Ints, classes: int) -> Ints:
     cell, size = (truth + 1) * (classes + 1) + label + 1, classes + 1
-    parts = cell, cell[near_another_class(coord, truth)]
-    return np.stack([np.bincount(part, minlength=size**2).reshape(size, size) for part in parts])
+    return np.bincount(cell, minlength=size**2).reshape(size, size)
 
 
 def near_another_class(coord: Floats, truth: Ints) -> Bools:

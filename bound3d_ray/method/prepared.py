@@ -17,7 +17,7 @@ from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import clicks_alone, propagate
 from bound3d_ray.method.propagation.unclicked import label_unclicked
 from bound3d_ray.method.stopwatch import Stopwatch
-from bound3d_ray.scene import Cloud, Labels
+from bound3d_ray.scene import NONE, Cloud, Labels, class_key, with_none
 from bound3d_ray.settings import Settings
 
 AnotherRound = Callable[[Sequence[float]], bool]
@@ -45,13 +45,16 @@ class PreparedScene(NamedTuple):
             *self, points, labels, settings, another_round, backend, Knowledge(model, patches)
         )
 
-    def label_unclicked(
-        self, model: ClassModel, scene: str, settings: Settings, everywhere: bool = False
-    ) -> Labels:
-        """The labels index the model's classes. `everywhere` keeps the unsure ones too."""
+    def label_unclicked(self, model: ClassModel, scene: str, settings: Settings) -> Labels:
+        """The sure labels, which index the model's classes."""
         # A model that knows one scene alone has no trees that have not seen it.
         unseen = model.for_scene(scene) or model.for_scene("")
-        return label_unclicked(*self, settings, Knowledge(unseen), everywhere)
+        return label_unclicked(*self, settings, Knowledge(unseen))
+
+    def predict(self, model: ClassModel, settings: Settings, abstain: bool) -> Labels:
+        """A label for every point of a new scan. They index the model's classes `with_none`."""
+        none = [*map(class_key, with_none(model.classes))].index(NONE) if abstain else None
+        return label_unclicked(*self, settings, Knowledge(model.whole()), True, none)
 
 
 def prepare_scene(

@@ -23,6 +23,9 @@ class ModelSettings:
     backbone: str = setting("small", "One of " + ", ".join(f"`{name}`" for name in BACKBONES))
     voxel: float = setting(0.08, "Cell size of the network's input, in metres", ge=0.005, le=0.5)
     colour: bool = setting(True, "Whether the network sees colour, where the scans have it")
+    regions: bool = setting(
+        True, "Whether it also sees the height, and the class model's features of each patch"
+    )
     engine: Literal["native", "triton", "minkowski"] = setting(
         "native", "A MinkUNet's convolution: `native`, `triton` or `minkowski`"
     )

@@ -1,6 +1,6 @@
 """`evaluate`: scores the label files of a store against ground truth."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,24 +8,26 @@ from typing import Any
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Ints
+from bound3d_ray.clicks.kinds import GivenClicks
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import points_memory, points_seconds
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.process import attempt
 from bound3d_ray.cluster.reading import reader_for
-from bound3d_ray.config.loading import Config
+from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.errors import Failure, UsageError
 from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import SceneNames, scan_at
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth, read_truth
 from bound3d_ray.method.metrics import confusions, score
+from bound3d_ray.pipelines.click_scores import count_clicks, find_clicks, holds_clicks
 from bound3d_ray.pipelines.summary import Evaluation, Summary
 from bound3d_ray.scans.remembered import last_reading
 from bound3d_ray.scans.same_scan import check_rows
-from bound3d_ray.scene import Axes, class_key
-from bound3d_ray.settings import ScanSettings
+from bound3d_ray.scene import NONE, Axes, class_key
+from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.files import absolute, concurrently
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
@@ -59,6 +61,8 @@ def evaluate(
     description, labels = store.description(), store.listing("labels")
     if not labels:
         raise UsageError(f"{store.root}: no labels/<scene>.parquet there")
+    if isinstance(truth, str) and holds_clicks(absolute(truth)):
+        return _against_clicks(store, absolute(truth), classes_file, scenes, config, observer, only)
     given = find_truth(absolute(truth), reading) if isinstance(truth, str) else truth or {}
     chosen = SceneNames(labels.keys() | given.keys()).listed(scenes) if scenes else list(labels)
     _, recorded, records = store.inventory(scenes=chosen, read_many=reader_for(config))
@@ -76,24 +80,72 @@ def evaluate(
     sources = {name: got for name, got in found.items() if not isinstance(got, Failure)}
     classes = truth_classes(classes_file, description, [*sources.values(), *given.values()])
     wanted = _wanted(classes, only)
-    points = {name: records[name].points if name in records else 0 for name in sources}
+    paths = [source.path for source in sources.values()]
+    step = partial(_count, store, classes, reading)
+    total = _total(store, step, len(classes), sources, records, failures, config, observer, paths)
+    scores = score(total, classes, len(chosen) - len(failures), wanted)
+    unlabelled = [] if scenes else sorted(given.keys() - labels.keys())
+    return Evaluation(scores, dict(sorted(failures.items())), unlabelled)
+
+
+def _against_clicks(
+    store: LabelStore,
+    root: str,
+    classes_file: Listed | None,
+    scenes: Listed | None,
+    config: Config,
+    observer: Observer,
+    only: Sequence[str],
+) -> Evaluation:
+    names = SceneNames(labels := store.listing("labels"))
+    chosen = names.listed(scenes) if scenes else list(labels)
+    listed = read_classes(classes_file) if classes_file else None
+    found = find_clicks(root, names, chosen, listed)
+    _, recorded, records = store.inventory(scenes=found, read_many=reader_for(config))
+    found |= {name: Failure(store.damage(name)) for name in recorded.keys() - records.keys()}
+    failures = {name: got.cause for name, got in found.items() if isinstance(got, Failure)}
+    given = {name: got for name, got in found.items() if isinstance(got, GivenClicks)}
+    known = [*(listed or ()), *(store.description() or {}).get("classes", ())]
+    clicked = sorted({click.label for clicks in given.values() for click in clicks.clicks} - {""})
+    spelling = {class_key(name): name for name in reversed([*known, *clicked])}
+    classes = [*dict.fromkeys(spelling[class_key(name)] for name in [*known, *clicked])]
+    step = partial(count_clicks, store, classes, part_of(config, Settings))
+    total = _total(store, step, len(classes), given, records, failures, config, observer, [])
+    if not (total.any() or failures):
+        raise UsageError(
+            f"{root}: has no click on these scenes, but for those that the labels were made from"
+        )
+    wanted = _wanted(classes, only or [name for name in classes if name in known or name != NONE])
+    scores = score(total, classes, len(found) - len(failures), wanted)
+    return Evaluation(scores, dict(sorted(failures.items())), [], of_clicks=True)
+
+
+def _total(
+    store: LabelStore,
+    step: Callable[..., Ints],
+    classes: int,
+    truth: Mapping[str, object],
+    records: Mapping[str, SceneRecord],
+    failures: dict[str, str],
+    config: Config,
+    observer: Observer,
+    paths: list[str],
+) -> Ints:
+    """The scenes' confusions together. It adds those that fail to `failures`."""
+    points = {name: records[name].points if name in records else 0 for name in truth}
     calls = (
         SceneCall(name, points_memory(points[name]), (name, records.get(name), source))
-        for name, source in sources.items()
+        for name, source in truth.items()
     )
-    total = np.zeros((2, len(classes) + 1, len(classes) + 1), np.int64)
+    total = np.zeros((2, classes + 1, classes + 1), np.int64)
     seconds = (_TIMES_LABELLING * points_seconds(count) for count in points.values())
-    paths = store.root, *(source.path for source in sources.values())
-    with open_executor(config, seconds, observer, paths=paths) as executor:
-        step = partial(_count, store, classes, reading)
-        for name, counted in for_each_scene(executor, "Scoring", step, calls, len(sources)):
+    with open_executor(config, seconds, observer, paths=[store.root, *paths]) as executor:
+        for name, counted in for_each_scene(executor, "Scoring", step, calls, len(truth)):
             if isinstance(counted, Failure):
                 failures[name] = counted.cause
             else:
                 total += counted
-    scores = score(total, classes, len(chosen) - len(failures), wanted)
-    unlabelled = [] if scenes else sorted(given.keys() - labels.keys())
-    return Evaluation(scores, dict(sorted(failures.items())), unlabelled)
+    return total
 
 
 def with_scores(

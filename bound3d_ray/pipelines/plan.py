@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from bound3d_ray.errors import Failure
 from bound3d_ray.method.review.purity import pooled
@@ -16,6 +16,9 @@ from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
+
+if TYPE_CHECKING:
+    from bound3d_ray.pipelines.prediction.predictor import Predictor
 
 Job = TypeVar("Job")
 
@@ -28,7 +31,9 @@ class Run:
     settings: Settings
     classes: list[str]
     pictures: bool
+    is_calibrated: bool = True  # whether the confidence gives an estimate of the purity
     class_model: ClassModelReference | None = None
+    predictor: "Predictor | None" = None  # whose labels the clicks correct
 
 
 @dataclass

@@ -1,39 +1,41 @@
 """`predict`: a trained network, or a label store's class model, labels every point."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import scan_memory, scan_seconds
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
-from bound3d_ray.cluster.executor import NetworkPlace
+from bound3d_ray.cluster.executor import ON_CPU, NetworkPlace
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.reading import reader_for
-from bound3d_ray.config.loading import Choices, Config, dump_config, part_of, stored_config
+from bound3d_ray.config.loading import Config, dump_config
 from bound3d_ray.errors import naming
 from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scans import find_scans
+from bound3d_ray.method.prepared import prepare_cloud
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.plan import Plan, Run, conclude
-from bound3d_ray.pipelines.prediction.predictor import ClassModelPredictor, Predictor
+from bound3d_ray.pipelines.prediction.predictor import (
+    ClassModelPredictor,
+    Predictor,
+    open_predictor,
+)
 from bound3d_ray.pipelines.results import write_result
 from bound3d_ray.pipelines.selection import Rerun, Selection
 from bound3d_ray.pipelines.store_update import StoreUpdate
 from bound3d_ray.pipelines.summary import Summary
 from bound3d_ray.scans.keys import Key
 from bound3d_ray.scans.loading import cloud_loader
-from bound3d_ray.settings import Settings
 from bound3d_ray.store.files import absolute
-from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.run_store import PredictionStore
 
 _NETWORK_BYTES = 1 << 29
 _NETWORK_TIMES_LABELLING = 2  # what a scan costs
-_ONE_CPU = NetworkPlace("cpu", None, {})
 
 
 @dataclass(frozen=True)
@@ -47,15 +49,6 @@ class PredictRequest:
     rerun: Rerun = Rerun()
 
 
-def prediction_config(run: str, choices: Choices) -> Config:
-    """The settings that the model was made with lie beneath the user's."""
-    if store := _label_store(run):
-        return choices.over(asdict(part_of(stored_config(store), Settings)))
-    from bound3d_ray.training.stored_model import StoredModel, find_model
-
-    return choices.over(StoredModel.read(find_model(run)).defaults())
-
-
 def predict(
     request: PredictRequest,
     config: Config,
@@ -63,7 +56,7 @@ def predict(
     found: Mapping[str, Scan] | None = None,
 ) -> Summary:
     """`found` are the scans, if the caller has listed them."""
-    predictor = _predictor(request.run, config)
+    predictor = open_predictor(request.run, config)
     plan, is_network = (
         _plan(request, predictor, config, found),
         not isinstance(predictor, ClassModelPredictor),
@@ -73,7 +66,7 @@ def predict(
     seconds = (scan_seconds(scan) * _NETWORK_TIMES_LABELLING**is_network for scan in scans)
     # In this process, a network's own threads take all the CPUs.
     with open_executor(config, seconds, observer, one_at_a_time=is_network) as executor:
-        place = executor.network_place(config.workers, len(scans)) if is_network else _ONE_CPU
+        place = executor.network_place(config.workers, len(scans)) if is_network else ON_CPU
         calls = (
             SceneCall(s.name, scan_memory(s) + _NETWORK_BYTES * is_network, (s,)) for s in scans
         )
@@ -82,19 +75,6 @@ def predict(
             executor, "Predicting", step, calls, len(scans), fence, **place.share
         )
         return conclude(plan, dict(ended))
-
-
-def _label_store(run: str) -> LabelStore | None:
-    store = LabelStore(run)
-    return store if (store.description() or {}).get("command") == store.command else None
-
-
-def _predictor(run: str, config: Config) -> Predictor:
-    if store := _label_store(run):
-        return ClassModelPredictor(store, config)
-    from bound3d_ray.pipelines.prediction.network import NetworkPredictor
-
-    return NetworkPredictor(run, config)
 
 
 @seldom_collected()
@@ -117,14 +97,17 @@ def _plan(
     due = [s for s in update.scans.values() if not update.reuse(s.name, Key.of(s, predictor.key))]
     others = len(update.records.keys() - selection.chosen.keys())
     notes = [f"{others} other scene(s) there keep an earlier run's labels"] * bool(others)
-    run = Run(store, predictor.settings, predictor.classes, config.pictures)
+    run = Run(
+        store, predictor.settings, predictor.classes, config.pictures, predictor.is_calibrated
+    )
     return Plan(run, notes, due, update=update)
 
 
 def _predict_scan(run: Run, predictor: Predictor, place: NetworkPlace, scan: Scan) -> SceneRecord:
     loader = cloud_loader(scan, run.settings, watch := Stopwatch())
     cloud, axes, verdict = loader.cloud()
-    with naming(scan.path):
-        result = predictor.segment(axes.upright_cloud(cloud), place, watch)
+    with naming(scan.path), watch("prediction"):
+        scene = prepare_cloud(axes.upright_cloud(cloud), run.settings)
+        result = predictor.segment(scene, cloud.has_colour(), place)
     record = loader.record(result.graph, axes, verdict)
     return write_result(run, Key.of(scan, predictor.key).written_into(record, scan), cloud, result)

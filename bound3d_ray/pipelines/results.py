@@ -14,7 +14,7 @@ from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.method.unwanted import unwanted, without_unwanted
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.render.picture import draw_labels
-from bound3d_ray.scene import NONE, UNLABELLED, Cloud, Labels, Origin
+from bound3d_ray.scene import NONE, UNLABELLED, Cloud, Labels
 from bound3d_ray.store.label_store import FORMAT_VERSION
 from bound3d_ray.store.records import SceneRecord
 
@@ -39,13 +39,10 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
             labels, classes = _with_present_classes(without_unwanted(labels, classes)[0], classes)
         table = encode_labels(cloud, labels, classes, FORMAT_VERSION)
         record = run.store.write_labels(record, table, picture)
-    # Only the scorer's confidence is calibrated: not that of a network, nor of the rays alone.
-    had_network = run.store.command == "train" or Origin.NETWORK in labels.origin
-    is_scored = run.settings.fill.enabled and not had_network
     counts = np.bincount(labels.label + 1, minlength=len(classes) + 1)[1:]
     record = replace(
         record,
-        estimated_purity=scene_purity(labels) if is_scored else None,
+        estimated_purity=scene_purity(labels) if run.is_calibrated else None,
         labelled=dict(zip(classes, counts.tolist(), strict=True)),
         unwanted=int(np.count_nonzero(unwanted(labels))),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},

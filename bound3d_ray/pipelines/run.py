@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 
+from bound3d_ray.cluster.choice import one_session
 from bound3d_ray.cluster.observer import Observer
 from bound3d_ray.cluster.reading import reader_for
-from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config.loading import Choices, Config, part_of, stored_config
 from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.formats.scans import choose_among, find_scans
@@ -18,6 +18,7 @@ from bound3d_ray.pipelines.predict import PredictRequest, predict
 from bound3d_ray.pipelines.selection import Rerun
 from bound3d_ray.pipelines.summary import Summary
 from bound3d_ray.pipelines.train import train
+from bound3d_ray.pipelines.training.plan import TrainRequest
 from bound3d_ray.store.files import absolute
 from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.run_store import RunStore
@@ -48,10 +49,11 @@ def label_train_predict(
         truth = find_truth(absolute(clicked.truth), config.scans)
     elif not (clicked.classes or classes_of(truth.values())):
         truth = {}
-    with ray_session(config.cluster):
+    with one_session(config):
         found = scans if clicked.scans == unseen.scans else None
         yield (labelled := label(clicked, config, observer, found, truth))
-        trained = train(clicked.out, unseen.run, labelled.scenes, config, observer, restart)
+        request = TrainRequest([clicked.out], unseen.run, labelled.scenes, restart=restart)
+        trained = train(request, config, observer)
         yield with_scores(trained, truth, clicked.classes, config, observer)
         predicted = predict(unseen, config, observer, scans)
         yield with_scores(predicted, truth, clicked.classes, config, observer)

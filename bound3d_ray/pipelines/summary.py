@@ -11,6 +11,7 @@ class Evaluation:
     scores: Scores
     failures: dict[str, str]
     unlabelled: list[str]  # scenes that have truth but no labels, and so are not in the scores
+    of_clicks: bool = False  # then a point is a click, and boundary scores and spill mean nothing
 
 
 class ClassModelSummary(TypedDict):

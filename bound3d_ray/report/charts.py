@@ -41,7 +41,7 @@ def training_charts(run: str) -> list[Chart]:
     paths = [entry.path for entry in list_files(f"{run}/tensorboard").values()]
     for data in concurrently(read_bytes, paths, run):
         for tag, step, value in _scalars(data):
-            if np.isfinite(value):
+            if np.isfinite(value) and not tag.startswith("validation/iou/"):  # those are a table
                 measures[tag][step] = value
     return [
         _chart(

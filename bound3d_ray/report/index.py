@@ -73,6 +73,7 @@ def write_index(plan: ReportPlan) -> Written:
         confusion=_confusion(total[0], run.true_classes) if scores else None,
         arrival=arrival_chart([record.arrival_rates for record in records]),
         curves=training_charts(run.store.root) if run.command == "train" else [],
+        validation=(summary.get("training") or {}).get("validation"),
         failures=plan.run_failures
         | dict.fromkeys(plan.unfinished, "its labels are damaged, or were still being written")
         | {scene: f"it cannot be shown: {cause}" for scene, cause in plan.failures.items()},

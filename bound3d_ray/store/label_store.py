@@ -26,7 +26,7 @@ from bound3d_ray.store.records import (
 
 FORMAT_VERSION = 1
 BOUNDARY_VERSION = 2  # raise it whenever the same input would give other nodes or boundaries
-SCORER_VERSION = 1  # and this whenever the same boundaries and clicks would give other labels
+SCORER_VERSION = 2  # and this whenever the same boundaries and clicks would give other labels
 METHOD_VERSION = BOUNDARY_VERSION, SCORER_VERSION
 
 _CLASS_MODEL = "class-model.npz"

@@ -7,6 +7,7 @@ from bound3d_ray.store.resumable import ResumableStore
 _MADE_BY_TRAINING = (
     "model.safetensors",
     "checkpoint.safetensors",
+    "forests.safetensors",
     "summary.json",
     "records",
     "labels",
@@ -27,6 +28,7 @@ class RunStore(ResumableStore):
         super().__init__(root)
         self.model = f"{self.root}/model.safetensors"
         self.checkpoint = f"{self.root}/checkpoint.safetensors"
+        self.forests = f"{self.root}/forests.safetensors"
 
     def sample(self, scene: str, number: int) -> str:
         return f"{self.root}/rounds/{number}/{scene}.parquet"

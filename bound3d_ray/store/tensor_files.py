@@ -12,7 +12,7 @@ from torch import Tensor
 from bound3d_ray.errors import InputError
 from bound3d_ray.store.files import read_bytes, read_range, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Write = Callable[[str, bytes], object]
 
 _KEY = "bound3d"

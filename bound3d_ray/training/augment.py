@@ -33,17 +33,18 @@ def make_batch(samples: Sequence[Sample], settings: LearningSettings, random: Ge
             views.append(voxelise(weak_view(surface, settings.augment, random), size))
         scored = _one_a_voxel(views[0], clicked[rows], random)
         for view, parts in zip(views, (strong, weak), strict=False):
-            parts.append(view._replace(of_point=view.of_point[scored]))
+            parts.append(view.asked_at(scored))
         rows = rows[scored]
         targets.append((sample.label[rows], clicked[rows], sample.boundary_distance[rows]))
     return Batch(stack(strong + weak), *map(np.concatenate, zip(*targets, strict=True)))
 
 
 def crop(coord: Floats, clicked: Bools, most: int, random: Generator) -> Ints:
-    """The points nearest to one click. Height counts little, so floor and ceiling stay in view."""
+    """Around a click, if there is one. Height counts little, so floor and ceiling stay in view."""
     if len(coord) <= most:
         return np.arange(len(coord))
-    away = np.square(coord - coord[random.choice(np.flatnonzero(clicked))])
+    middle = random.choice(np.flatnonzero(clicked) if clicked.any() else len(coord))
+    away = np.square(coord - coord[middle])
     return np.sort(np.argpartition(away @ np.array([1, 1, 0.1], np.float32), most)[:most])
 
 
@@ -60,7 +61,8 @@ def strong_view(surface: Surface, settings: AugmentSettings, random: Generator) 
     gain, cast = random.normal(0, settings.colour * np.array([[0.15], [0.2]]), (2, 3))
     noise = random.standard_normal(surface.colour.shape, np.float32) * (0.1 * settings.colour)
     colour = surface.colour * np.exp(gain, dtype=np.float32) + cast.astype(np.float32) + noise
-    return surface._replace(colour=colour * (random.random() >= settings.colour_drop))
+    is_dropped = random.random() < settings.colour_drop
+    return surface.without_colour() if is_dropped else surface._replace(colour=colour)
 
 
 def _upright(settings: AugmentSettings, random: Generator) -> Floats:

@@ -9,10 +9,12 @@ from bound3d_ray.store.run_store import RunStore
 from bound3d_ray.store.tensor_files import read_description, read_tensors, write_tensors
 from bound3d_ray.training.progress import Progress, SceneState
 
+_OF_SCENES = "scenes", "held_out"
+
 
 def write_checkpoint(store: RunStore, progress: Progress, state: dict[str, Tensor]) -> None:
-    scenes = {name: vars(scene) for name, scene in progress.scenes.items()}
-    write_tensors(store.checkpoint, state, vars(progress) | {"scenes": scenes}, store.fence.write)
+    scenes = {key: {n: vars(s) for n, s in getattr(progress, key).items()} for key in _OF_SCENES}
+    write_tensors(store.checkpoint, state, vars(progress) | scenes, store.fence.write)
 
 
 def read_checkpoint(store: RunStore) -> tuple[Progress, dict[str, Tensor]] | None:
@@ -27,5 +29,8 @@ def read_progress(store: RunStore) -> Progress | None:
 
 
 def _progress(described: dict[str, Any]) -> Progress:
-    scenes = {name: SceneState(**scene) for name, scene in described.pop("scenes").items()}
-    return Progress(scenes=scenes, **described)
+    for key in _OF_SCENES:
+        described[key] = {
+            name: SceneState(**scene) for name, scene in described.get(key, {}).items()
+        }
+    return Progress(**described)

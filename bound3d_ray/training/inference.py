@@ -1,6 +1,7 @@
-"""A network's class probabilities for a whole scene."""
+"""A model's class probabilities for a whole scene."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,8 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from bound3d_ray.arrays import Bools, Floats, Ints
 from bound3d_ray.config.training import PredictionSettings
-from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.collection.beliefs import Beliefs
+from bound3d_ray.method.collection.features import PatchDescription
 from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.training.forests import Forests
 from bound3d_ray.training.inputs import Surface, turned, voxelise
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.tiles import cut_tiles
@@ -20,21 +23,64 @@ _GOLDEN = 0.618034  # of a turn or a cell between passes, so that no two share a
 def probabilities(
     network: Network,
     surface: Surface,
-    boundaries: Boundaries,
     settings: PredictionSettings,
     in_core: Bools | None = None,
+    forest_votes: tuple[Beliefs, Ints] | None = None,
 ) -> Iterator[tuple[Ints, Floats]]:
-    """Rows and their probabilities, tile by tile. `in_core` lets the auxiliary head vote there."""
+    """Rows and their probabilities, tile by tile. `in_core` lets the auxiliary head vote there.
+
+    `forest_votes` are those for each patch, and the classes that the forests know.
+    """
+    assert surface.regions
     for rows, is_inner in cut_tiles(surface.coord, settings.tile_points, settings.overlap):
         tile, core = surface.take(rows), None if in_core is None else in_core[rows]
         votes = sum(_one_pass(network, tile, n, core) for n in range(settings.passes))
-        probability = np.divide(votes, settings.passes)
-        patch = boundaries.patch_of[rows]
+        probability, patch = np.divide(votes, settings.passes), surface.regions.patch[rows]
         change = settings.patch_vote * (_mean_by(patch, probability) - probability)
         if settings.surface_vote:
-            of_surface = _mean_by(boundaries.surface_of[patch], probability)
+            of_surface = _mean_by(surface.regions.smooth_surface[rows], probability)
             change += settings.surface_vote * (of_surface - probability)
-        yield rows[is_inner], (probability + change)[is_inner].clip(0, 1)
+        probability += change
+        if forest_votes:
+            (label, value), known = forest_votes
+            _share_out(probability, Beliefs(label[patch], value[patch]), known, settings.forest)
+        yield rows[is_inner], probability[is_inner].clip(0, 1)
+
+
+def _share_out(probability: Floats, votes: Beliefs, known: Ints, weight: float) -> None:
+    """The `votes` deal out a part of what the `known` classes have. The others keep theirs."""
+    given = weight * probability[:, known].sum(1) / votes.value.sum(1)
+    probability[:, known] *= 1 - weight
+    for label, value in zip(votes.label.T, votes.value.T, strict=True):
+        probability[np.arange(len(label)), label] += given * value
+
+
+class Ensemble(NamedTuple):
+    """A whole model: a network, and the forests that vote beside it."""
+
+    network: Network
+    forests: Mapping[str, Forests]  # `grey`, and `coloured` if any scene was
+    settings: PredictionSettings
+
+    def forests_for(self, surface: Surface) -> Forests | None:
+        coloured = self.forests.get("coloured") if surface.colour.any() else None
+        return coloured or self.forests.get("grey") if self.settings.forest else None
+
+    def likeliest(
+        self, surface: Surface, patches: PatchDescription, among: int
+    ) -> tuple[Ints, Floats]:
+        """Each node's best of the first `among` classes, and its probability."""
+        best, chance = np.empty(count := len(surface.coord), np.int32), np.empty(count, np.float32)
+        votes = None
+        if (forests := self.forests_for(surface)) and surface.regions:
+            seen = patches._replace(features=surface.regions.features)  # perhaps without colour
+            votes = forests.votes(seen), forests.known
+        for rows, probability in probabilities(self.network, surface, self.settings, None, votes):
+            best[rows], chance[rows] = (
+                probability[:, :among].argmax(1),
+                probability[:, :among].max(1),
+            )
+        return best, chance
 
 
 def _mean_by(group: Ints, values: Floats) -> Floats:

@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
@@ -39,6 +40,19 @@ class Journal:
             f"Round {number}: {relabelled} of {len(states)} scene(s) relabelled, "
             f"{going_on} go on; arrival rate {rate:.3f}"
         )
+
+    def validation(self, scores: Mapping[str, Any]) -> dict[str, float]:
+        """Returns the measures, named for a tracker."""
+        ious = {name: figures["iou"] for name, figures in scores["classes"].items()}
+        overall = {key: scores[key] for key in ("miou", "clicks_right") if scores[key] is not None}
+        measures = overall | {f"iou/{name}": iou for name, iou in ious.items()}
+        self._add("validation", scores["step"], measures)
+        of_clicks = f", {overall.get('clicks_right')}% of the clicks right" * (len(overall) > 1)
+        self._say(
+            f"Validation at step {scores['step']}: mIoU {scores['miou']} against the spread "
+            f"labels{of_clicks}\n  " + ", ".join(f"{name} {iou:.0f}" for name, iou in ious.items())
+        )
+        return {f"validation/{name}": value for name, value in measures.items()}
 
     def _add(self, group: str, step: int, measures: Mapping[str, float]) -> None:
         values = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in measures.items()]

@@ -70,7 +70,7 @@ def jensen_shannon(first: Tensor, second: Tensor) -> Tensor:
 
 def class_weights(counts: Tensor, balance: float) -> Tensor:
     """From the points that the labels give each class. The floor keeps a stray class in bounds."""
-    return (counts / counts.sum()).clamp(min=0.05 / len(counts)) ** -balance
+    return (counts / counts.sum().clamp(min=1)).clamp(min=0.05 / len(counts)) ** -balance
 
 
 def _mean(values: Tensor, weight: Tensor) -> Tensor:

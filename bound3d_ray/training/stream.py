@@ -21,7 +21,7 @@ def batches(training: Training, paths: Sequence[str], rank: int, steps: range) -
     """A batch depends on the seed, the worker and the step alone, so a resumed run repeats it."""
     settings, workers = training.settings, training.workers
     cache = LRUCache[object, Sample](workers.cache_megabytes << 20, getsizeof=_bytes)
-    read = cached(cache, lock=Lock())(partial(read_sample, classes=training.classes))
+    read = cached(cache, lock=Lock())(partial(read_sample, classes=training.with_none()))
 
     @lru_cache(2)
     def shuffled(epoch: int) -> Ints:
@@ -43,4 +43,5 @@ def batches(training: Training, paths: Sequence[str], rank: int, steps: range) -
 
 
 def _bytes(sample: Sample) -> int:
-    return sum(column.nbytes for column in (*sample.surface, *sample[1:]))
+    *columns, regions = sample.surface
+    return sum(column.nbytes for column in (*columns, *(regions or ()), *sample[1:]))

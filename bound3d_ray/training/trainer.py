@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from bound3d_ray.config.training import LearningSettings
+from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.training.augment import Batch
 from bound3d_ray.training.loss import Logits, Targets, class_weights, loss_terms, total_loss
 from bound3d_ray.training.network import Network
@@ -24,13 +25,20 @@ class Trainer:
         steps: int,
         device: torch.device,
         parallel: Callable[[nn.Module], nn.Module] = lambda network: network,
+        regions: Sequence[Sequence[float]] | None = None,
     ) -> None:
-        """`parallel` wraps the network so that its gradients are averaged over workers."""
+        """`parallel` wraps the network so that its gradients are averaged over workers.
+
+        With `regions`, the mean and the spread of their features, the network sees them.
+        """
         self._settings, self._steps = settings, steps
         shape = settings.model, len(class_counts), settings.loss.auxiliary > 0
         torch.manual_seed(settings.seed)
-        self.network = Network(*shape).to(device)
-        self.averaged = Network(*shape).to(device).eval().requires_grad_(False)
+        self.network = Network(*shape, regions=bool(regions)).to(device)
+        if encoder := self.network.regions:
+            encoder.mean[:], encoder.spread[:] = torch.tensor(regions)
+        self.averaged = Network(*shape, regions=bool(regions))
+        self.averaged.to(device).eval().requires_grad_(False)
         self.averaged.load_state_dict(self.network.state_dict())
         self._forward = parallel(self.network)
         counts = torch.tensor(class_counts, dtype=torch.float32, device=device)
@@ -59,6 +67,7 @@ class Trainer:
             None if auxiliary is None else auxiliary[points:],
         )
         label, clicked, distance = (torch.from_numpy(part).to(main.device) for part in batch[1:])
+        label = label.masked_fill(label >= self.network.classes, UNLABELLED)  # an unlearnt `none`
         targets = Targets(label.long(), clicked, distance / self._settings.boundaries.band)
         terms = loss_terms(logits, targets, self._class_weights, settings)
         loss = total_loss(terms, settings, step / self._steps)
@@ -79,6 +88,10 @@ class Trainer:
             for network in (self.averaged, self.network)
         )
         torch._foreach_lerp_(mean, latest, 1 / span)
+
+    def inherit(self, weights: Mapping[str, Tensor], theirs: list[str], ours: list[str]) -> None:
+        self.network.inherit(weights, theirs, ours)
+        self.averaged.load_state_dict(self.network.state_dict())
 
     def state(self) -> dict[str, Tensor]:
         return {

@@ -1,9 +1,10 @@
-"""The loop that every training worker runs, in a process group that is already set up."""
+"""The loop that every training worker runs."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,17 +12,25 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from bound3d_ray.config.training import RelabelSettings
-from bound3d_ray.errors import InputError
+from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
+from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.training.checkpoint import read_checkpoint, write_checkpoint
+from bound3d_ray.training.forests import Forests
+from bound3d_ray.training.inference import Ensemble
+from bound3d_ray.training.inputs import POINT_CHANNELS, REGION_CHANNELS
 from bound3d_ray.training.journal import Journal
+from bound3d_ray.training.network import Network
 from bound3d_ray.training.progress import Progress, Training
 from bound3d_ray.training.relabel import relabel_scene
+from bound3d_ray.training.stored_forests import read_forests
 from bound3d_ray.training.stored_model import StoredModel
 from bound3d_ray.training.stream import batches
 from bound3d_ray.training.trainer import Trainer
+from bound3d_ray.training.validation import count_scene, validation_scores
 
 Value = TypeVar("Value")
+_VALIDATIONS = 5  # in a run
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Services:
     another_round: Callable[[str, Sequence[float]], bool]
     say: Callable[[str], None]
     report: Callable[[dict[str, float]], None]  # all workers call it together
+    rank: int = 0
+    size: int = 1  # more than one worker need a process group
 
 
 def round_steps(settings: RelabelSettings, steps: int) -> dict[int, int]:
@@ -41,31 +52,58 @@ def round_steps(settings: RelabelSettings, steps: int) -> dict[int, int]:
     return {step: number for number, step in enumerate(due, 1)}
 
 
+def train_here(
+    training: Training, first: Progress, threads: int, say: Callable[[str], None]
+) -> Progress:
+    """One worker on this process's CPUs. PyTorch's seed and threads are left as they were."""
+    ledger, before = ArrivalLedger(training.settings.relabel), torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with torch.random.fork_rng([]):
+            services = Services(torch.device("cpu"), ledger.report, say, lambda _: None)
+            return Worker(training, first, services).run()
+    except (InputError, RunStoppedError) as error:
+        raise TrainingError(str(error)) from error
+    finally:
+        torch.set_num_threads(before)
+
+
 class Worker:
     def __init__(self, training: Training, first: Progress, services: Services) -> None:
         self._training, self._services = training, services
-        self._rank, self._size = distributed.get_rank(), distributed.get_world_size()
+        self._rank, self._size = services.rank, services.size
         self._progress, state = read_checkpoint(training.store) or (first, {})
-        counts, steps = first.class_counts, first.steps
-        self._trainer = Trainer(training.settings, counts, steps, services.device, self._parallel)
+        shape = first.class_counts, first.steps, services.device
+        self._trainer = Trainer(training.settings, *shape, self._parallel, first.regions)
+        self._outputs = training.with_none()[: len(first.class_counts)]
         if state:
             self._trainer.restore(state)
+        elif training.earlier:
+            earlier = StoredModel.read(training.earlier)
+            self._trainer.inherit(earlier.weights, earlier.outputs(), self._outputs)
         self._journal = Journal(training.store, services.say if self._rank == 0 else lambda _: None)
         self._watch = Stopwatch()
-        self._latest: dict[str, float] = {}
 
-    def run(self) -> None:
+    def run(self) -> Progress:
         progress = self._progress
         if progress.step and self._rank == 0:
             self._services.say(f"Resuming after step {progress.step}")
-        rounds = round_steps(self._training.settings.relabel, progress.steps)
-        last = self._training.last_step(progress.steps)
-        for stop in sorted({*rounds, last}):
+        settings, last = self._training.settings, self._training.last_step(progress.steps)
+        rounds = round_steps(settings.relabel, progress.steps)
+        checks = {-(-progress.steps * n // _VALIDATIONS) for n in range(1, _VALIDATIONS + 1)}
+        checks = checks | {last} if progress.held_out else set()
+        # A network that has yet to see every scene cannot improve on their labels.
+        epoch = len(progress.scenes) / settings.training.batch / self._size
+        for stop in sorted({*rounds, *checks, last}):
             if progress.step < stop <= last:
                 self._train_until(stop)
-                if stop in rounds and any(state.goes_on for state in progress.scenes.values()):
+                is_wanted = any(state.goes_on for state in progress.scenes.values())
+                if stop in rounds and stop >= epoch and is_wanted:
                     self._relabel(rounds[stop])
+                if stop in checks:
+                    self._validate(stop == last)
                 self._checkpoint()
+        return progress
 
     def _train_until(self, stop: int) -> None:
         training, progress, every = self._training, self._progress, self._training.workers
@@ -92,20 +130,19 @@ class Worker:
         means = {k: torch.stack([m[k] for m in measured]).mean().item() for k in measured[0]}
         means["waiting"] = seconds["waiting"] / (seconds["waiting"] + seconds["learning"])
         everyone = self._gather(means)
-        self._latest = {name: float(np.mean([one[name] for one in everyone])) for name in means}
-        self._latest["learning_rate"] = self._trainer.learning_rate(progress.step - 1)
-        if not math.isfinite(self._latest["loss"]):
+        latest = {name: float(np.mean([one[name] for one in everyone])) for name in means}
+        latest["learning_rate"] = self._trainer.learning_rate(progress.step - 1)
+        if not math.isfinite(latest["loss"]):
             raise InputError(f"diverged by step {progress.step}; lower training.learning_rate")
         if self._rank == 0:
             self._training.store.fence.check()
         self._count_seconds()
-        self._journal.steps(progress, self._latest)
+        self._journal.steps(progress, latest)
+        self._services.report(latest | {"step": progress.step})
 
     def _relabel(self, number: int) -> None:
         """The workers do it themselves, since they may hold all that the cluster has."""
-        scenes, network = self._progress.scenes, self._trainer.averaged
-        for statistic in network.buffers():  # each worker has measured its own
-            distributed.broadcast(statistic, 0)
+        scenes, network = self._progress.scenes, self._shared_network()
         due = [name for name, state in scenes.items() if state.goes_on]
         with self._watch("rounds"):
             ask = self._services.another_round
@@ -118,20 +155,53 @@ class Worker:
         self._count_seconds()
         self._journal.round(self._progress, number)
 
+    def _validate(self, is_last: bool) -> None:
+        training, progress, viewing = (
+            self._training,
+            self._progress,
+            self._training.settings.prediction,
+        )
+        viewing = viewing if is_last else replace(viewing, passes=1)
+        model = Ensemble(self._shared_network(), self._forests, viewing)
+        with self._watch("validation"):
+            assigned = [*progress.held_out.items()][self._rank :: self._size]
+            counts = sum(
+                self._gather(sum(count_scene(training, *scene, model) for scene in assigned))
+            )
+        self._count_seconds()
+        scores = validation_scores(
+            training, np.asarray(counts), progress.step, len(progress.held_out)
+        )
+        progress.validation.append(scores)
+        self._services.report(self._journal.validation(scores) | {"step": progress.step})
+
+    def _shared_network(self) -> Network:
+        for statistic in self._trainer.averaged.buffers() if self._size > 1 else ():
+            distributed.broadcast(statistic, 0)  # each worker has measured its own
+        return self._trainer.averaged
+
+    @cached_property
+    def _forests(self) -> dict[str, Forests]:
+        path = self._training.store.forests
+        return read_forests(path, len(self._outputs)) if self._progress.has_forests else {}
+
     def _checkpoint(self) -> None:
         training, progress = self._training, self._progress
-        if self._rank == 0:
-            self._journal.save(progress.step)
-            if progress.step == training.last_step(progress.steps):
-                StoredModel(
-                    self._trainer.averaged.backbone.state_dict(),
-                    training.classes,
-                    training.classes_listed,
-                    any(state.colour for state in progress.scenes.values()),
-                    training.settings,
-                ).write(training.store.model, training.store.fence.write)
-            write_checkpoint(training.store, progress, self._trainer.state())
-        self._services.report(self._latest | {"step": progress.step})
+        if self._rank != 0:
+            return
+        self._journal.save(progress.step)
+        if progress.step == training.last_step(progress.steps):
+            StoredModel(
+                self._trainer.averaged.weights(),
+                training.classes,
+                training.classes_listed,
+                any(state.colour for state in progress.scenes.values()),
+                training.settings,
+                [*POINT_CHANNELS, *REGION_CHANNELS * bool(progress.regions)],
+                abstains=self._outputs != training.classes,
+                forests=self._forests,
+            ).write(training.store.model, training.store.fence.write)
+        write_checkpoint(training.store, progress, self._trainer.state())
 
     def _count_seconds(self) -> None:
         total = self._progress.seconds
@@ -146,6 +216,7 @@ class Worker:
         return DistributedDataParallel(network, broadcast_buffers=False)
 
     def _gather(self, value: Value) -> list[Value]:
-        everyone: list[Any] = [None] * self._size
-        distributed.all_gather_object(everyone, value)
+        everyone = [value] * self._size
+        if self._size > 1:
+            distributed.all_gather_object(everyone, value)
         return everyone

@@ -98,7 +98,7 @@ class NetworkTrials:
 
     def _train(self, trial: Trial, config: Config, share: float) -> str:
         from bound3d_ray.pipelines.train import train_planned
-        from bound3d_ray.pipelines.training.plan import plan_training
+        from bound3d_ray.pipelines.training.plan import TrainRequest, plan_training
 
         labels, run = self.store.work("label"), self.store.trial_work(trial.number, "train")
         if self.plan.only_predicts():
@@ -107,7 +107,7 @@ class NetworkTrials:
             labels = self.store.trial_work(trial.number, "label")
             failures = self.plan.label_for_training(labels, config).failures
             _none_failed({name: failures[name] for name in self.scenes if name in failures})
-        plan = plan_training(labels, run, self.scenes, config)
+        plan = plan_training(TrainRequest([labels], run, self.scenes), config)
         plan = replace(plan, training=replace(plan.training, pause=share))
         _none_failed(train_planned(plan, config).failures)
         return run

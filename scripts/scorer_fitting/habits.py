@@ -4,23 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.corrections import next_clicks
 from benchmarks.rooms import Room
+from bound3d_ray.method.collection.scorer import Scorer
 from bound3d_ray.method.geometry.groups import least_of_each
 from bound3d_ray.scene import UNLABELLED
 
 # With how often each is drawn.
 HABITS = {
-    "one per object": 0.54,
+    "one per object": 0.37,
+    "corrected": 0.15,
     "fine classes": 0.06,
     "small things": 0.04,
     "few classes": 0.14,
-    "one per class": 0.06,
+    "one per class": 0.08,
     "some objects": 0.03,
-    "several per object": 0.04,
-    "scattered": 0.04,
-    "some wrong": 0.05,
+    "several per object": 0.03,
+    "scattered": 0.03,
+    "some wrong": 0.07,
 }
 _WRONG_SHARE = 0.05
+_MOST_LOOKS, _CLICKS_A_LOOK = 9, 4  # of a person who corrects the labels
 _KINDS = 6  # that a class falls into, where classes are fine
 _SMALL_CLASSES, _SMALL_RADIUS = 24, (0.03, 0.15)  # metres
 
@@ -31,15 +35,19 @@ class Clicked(NamedTuple):
     segment: np.ndarray  # the truth that the answers refer to
 
 
-def click_rooms(rooms: list[Room], habit: str, random: np.random.Generator) -> list[Clicked]:
-    """One person clicks all the `rooms`."""
+def click_rooms(
+    rooms: list[Room], habit: str, scorer: Scorer, random: np.random.Generator
+) -> list[Clicked]:
+    """One person clicks all the `rooms`, and may correct what the `scorer` makes of that."""
     present = np.unique(np.concatenate([room.truth.segment[::50] for room in rooms]))
     present = present[present != UNLABELLED]
     chosen = random.permutation(present)[: random.integers(2, len(present) // 3 + 3)]
-    return [_click(room, habit, chosen, random) for room in rooms]
+    return [_click(room, habit, chosen, scorer, random) for room in rooms]
 
 
-def _click(room: Room, habit: str, chosen: np.ndarray, random: np.random.Generator) -> Clicked:
+def _click(
+    room: Room, habit: str, chosen: np.ndarray, scorer: Scorer, random: np.random.Generator
+) -> Clicked:
     segment, instance = (part.astype(np.int64) for part in room.truth)
     known = random.permutation(np.flatnonzero((segment >= 0) & (room.graph.node_of_point >= 0)))
     _, first, objects = np.unique(
@@ -67,6 +75,10 @@ def _click(room: Room, habit: str, chosen: np.ndarray, random: np.random.Generat
                 points = np.union1d(
                     points, known[least_of_each(objects, random.random(len(known)))]
                 )
+        case "corrected" if "clicked_node" in scorer.weights:  # the first passes have none
+            for _ in range(random.integers(1, _MOST_LOOKS + 1)):
+                label = room.label(points, segment[points], scorer=scorer).label
+                points = np.union1d(points, next_clicks(room, label == segment, _CLICKS_A_LOOK))
         case "scattered":
             points = known[: int(np.exp(random.uniform(np.log(10), np.log(1500))))]
     if habit == "small things":

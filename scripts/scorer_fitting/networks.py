@@ -12,10 +12,10 @@ from bound3d_ray.method.collection.scorer import Scorer
 from scripts.scorer_fitting.recording import NodeRows, PatchRows, Rows
 
 _HIDDEN = {"clicked": (26, 12), "unclicked": (12, 8)}
-_STEPS = {"clicked": 12_000, "unclicked": 3600}
+_STEPS = {"clicked": 16_000, "unclicked": 4800}
 _BATCH = 512  # patches
 # Both keep the network from telling the few rooms apart. The noise is in standard deviations.
-_INPUT_NOISE, _WEIGHT_DECAY = 0.4, 0.15
+_INPUT_NOISE, _WEIGHT_DECAY = 0.35, 0.15
 _LEARNING_RATE, _ADJUSTING_RATE = 0.01, 0.001
 
 
@@ -34,7 +34,7 @@ def fit_weights(rows: Sequence[Rows], effort: float = 1, start: Scorer | None = 
             layers = _fit_network(patches, hidden, round(effort * _STEPS[network]), before)
             weights |= zip(names, layers, strict=True)
         if nodes:
-            weights[f"{network}_node"] = _fit_logistic(*_joined(nodes))
+            weights[f"{network}_node"] = fit_logistic(*_joined(nodes))
     return Scorer({name: np.ascontiguousarray(w, np.float32) for name, w in weights.items()})
 
 
@@ -97,7 +97,7 @@ def _loss(
     return (total.log() @ (1 - stray) - logit @ right + of_strays) / _BATCH
 
 
-def _fit_logistic(terms: np.ndarray, right: np.ndarray) -> np.ndarray:
+def fit_logistic(terms: np.ndarray, right: np.ndarray) -> np.ndarray:
     """By Newton's method."""
     found = np.zeros(terms.shape[1])
     for _ in range(10):

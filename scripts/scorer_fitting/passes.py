@@ -1,10 +1,13 @@
 """The scorer's verdict is part of its next evidence, so recording and fitting take turns."""
 
-from collections.abc import Iterator
+import multiprocessing
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 
 from bound3d_ray.method.collection.scorer import Scorer
+from bound3d_ray.synthetic.room import Room
 from scripts.scorer_fitting.habits import HABITS, click_rooms
 from scripts.scorer_fitting.networks import fit_weights
 from scripts.scorer_fitting.recording import NodeRows, PatchRows, Rows, record_collection
@@ -14,17 +17,18 @@ from scripts.scorer_fitting.rooms import CONDITIONS, Rooms, place_of
 _SHARES = {"s3dis": 0.36, "scannet": 0.38, "tango": 0.12, "phone": 0.06, "generated": 0.08}
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 20)  # of a collection
 # For each pass: a count of rooms, their rounds, and the effort of the fit that follows.
-_PASSES = ((40, 1, 0.05), (40, 2, 0.05), (130, 3, 1 / 6), (400, 3, 1))
+_PASSES = ((40, 1, 0.05), (40, 2, 0.05), (130, 3, 1 / 6), (1100, 3, 1))
 # Ray-cast rooms join late. Present from the start, they cost accuracy on the real ones.
-_RAY_CAST_ROOMS, _ADJUSTING_EFFORT = 60, 0.3
-_CALIBRATION_ROOMS = 170
+_RAY_CAST_ROOMS, _ADJUSTING_EFFORT = 130, 0.3
+_CALIBRATION_ROOMS = 240
+_JOB: list[Callable[[int], list[Rows]]] = []
 
 
 def fit_scorer(rooms: Rooms) -> tuple[Scorer, list[Rows]]:
     """With the rows that it was fitted on."""
     scorer, earlier = Scorer({}), list[Rows]()
     for seed, (count, rounds, effort) in enumerate(_PASSES):
-        recorded = [*record(rooms, _SHARES, scorer, count, rounds, seed)]
+        recorded = record(rooms, _SHARES, scorer, count, rounds, seed)
         patches = [row for row in recorded if isinstance(row, PatchRows)]
         scorer = fit_weights(earlier + recorded, effort)
         fitted, earlier = earlier + patches, patches
@@ -44,7 +48,27 @@ def finish(rooms: Rooms, scorer: Scorer, rows: list[Rows]) -> tuple[Scorer, list
 
 def record(
     rooms: Rooms, shares: dict[str, float], scorer: Scorer, count: int, rounds: int, seed: int
-) -> Iterator[Rows]:
+) -> list[Rows]:
+    """On all cores. The workers are forked, so the rooms need not travel."""
+    collections = [*_collections(rooms, shares, count, seed)]
+
+    def recorded(number: int) -> list[Rows]:
+        random, (chosen, habit) = np.random.default_rng([seed, number, 1]), collections[number]
+        clicks = click_rooms(chosen, habit, scorer, random)
+        return record_collection(chosen, clicks, scorer, rounds, random)
+
+    _JOB[:] = [recorded]
+    with multiprocessing.get_context("fork").Pool() as pool:
+        return [*chain.from_iterable(pool.imap(_run_job, range(len(collections))))]
+
+
+def _run_job(number: int) -> list[Rows]:
+    return _JOB[0](number)
+
+
+def _collections(
+    rooms: Rooms, shares: dict[str, float], count: int, seed: int
+) -> Iterator[tuple[list[Room], str]]:
     for number, (sensor, share) in enumerate(shares.items()):
         random = np.random.default_rng([seed, number])
         wanted = round(count * share)
@@ -54,9 +78,7 @@ def record(
             pool = [pool[place] for place in random.permutation(len(pool))]
             if random.random() < 0.75:  # few collections hold a room twice
                 pool = [*{place_of(room.name): room for room in pool}.values()]
-            chosen = pool[: min(random.choice(_SIZES), wanted)]
-            clicks = click_rooms(chosen, next(habits), random)
-            yield from record_collection(chosen, clicks, scorer, rounds, random)
+            yield (chosen := pool[: min(random.choice(_SIZES), wanted)]), next(habits)
             wanted -= len(chosen)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from benchmarks.common import data_folder
 from benchmarks.rooms import DEFAULTS, Room, rooms_of
 from bound3d_ray.method.boundaries.find import Boundaries, find_boundaries
 from bound3d_ray.method.geometry.graph import Graph, build_graph
@@ -33,8 +34,10 @@ Rooms = dict[str, dict[str, list[Room]]]  # by sensor and condition
 
 
 def read_rooms() -> Rooms:
+    """Without the validation rooms, so that training's figures on them owe nothing to the fit."""
+    held_out = (data_folder() / "s3dis/val.txt").read_text().split()
     by_sensor = {
-        sensor: [room for name in names for room in rooms_of(name)]
+        sensor: [room for name in names for room in rooms_of(name) if room.name not in held_out]
         for sensor, names in SETS_OF_SENSOR.items()
     }
     by_sensor |= {"generated": generated_rooms(False), "ray cast": generated_rooms(True)}

@@ -16,7 +16,7 @@ from bound3d_ray import api
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.synthetic.furniture import CLASSES
-from tests.commands import bound3d, names, summary, table
+from tests.commands import QUICK, bound3d, names, summary, table
 
 MANUAL = Path(__file__).parents[2] / "docs/python.md"
 SCENES = ["filmed", "plain", "site/deep"]
@@ -123,3 +123,19 @@ def test_a_ray_data_job_carries_a_segmenter(cluster, trained, scan, tmp_path, mo
     [counted] = run_example("A Ray Data job")["counts"]
     here = Segmenter.load("run").predict(coord, colour)
     assert counted["floor"] == np.sum(here.label == here.classes.index("floor")) > 0
+
+
+def test_a_tracker_gets_the_measures(cluster, sparse, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    (tmp_path / "out").symlink_to(sparse)
+    (tmp_path / "config.yaml").write_text(
+        json.dumps(QUICK | {"training.steps": 10, "relabel.maximum": 1})
+    )
+    made = run_example("Tracking a training")
+    history = partial(made["mlflow"].MlflowClient().get_metric_history, made["tracker"].run)
+    scores = made["summary"].training["validation"]["scores"]
+    assert [(m.step, m.value) for m in history("validation/miou")] == [
+        (s["step"], s["miou"]) for s in scores
+    ]
+    assert [metric.step for metric in history("loss")] == [2, 4, 6, 8, 10]

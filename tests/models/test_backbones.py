@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.errors import UsageError
 from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.collection.features import FEATURES
 from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.models import bagnet, point_sets
 from bound3d_ray.models.backbones import Points, build_backbone
@@ -18,7 +19,7 @@ from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.scene import Origin
 from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.training.augment import make_batch
-from bound3d_ray.training.inputs import Sample, describe, voxelise
+from bound3d_ray.training.inputs import POINT_CHANNELS, REGION_CHANNELS, Sample, describe, voxelise
 from bound3d_ray.training.sample_table import encode_sample, read_sample
 from bound3d_ray.training.stored_model import StoredModel
 from bound3d_ray.training.trainer import Trainer
@@ -178,9 +179,13 @@ def learn(trainer, sample, settings, steps):
 )
 def test_it_learns_under_padc_and_its_stored_model_predicts(room, model, tmp_path):
     (cloud, label, sample), settings = room, load_config(None, [f"model={model}"])
-    trainer = learn(Trainer(settings, [1, 1], 20, CPU), sample, settings, range(20))
-    weights, file = trainer.averaged.backbone.state_dict(), f"{tmp_path}/model.safetensors"
-    StoredModel(weights, ["floor", "wall"], True, True, settings).write(file)
+    regions = [[128] * FEATURES, [50] * FEATURES]
+    trainer = learn(
+        Trainer(settings, [1, 1], 20, CPU, regions=regions), sample, settings, range(20)
+    )
+    weights, file = trainer.averaged.weights(), f"{tmp_path}/model.safetensors"
+    channels = POINT_CHANNELS + REGION_CHANNELS
+    StoredModel(weights, ["floor", "wall"], True, True, settings, channels).write(file)
     assert np.mean(Segmenter.load(file).predict(*cloud).label == label) > 0.9
     with pytest.raises(UsageError, match="trained with model.graph_points"):
         Segmenter.load(file, "model.graph_points=all")
@@ -199,6 +204,7 @@ def test_found_boundaries_and_positions_reach_the_network(room, tmp_path):
     file.write_bytes(encode_sample(sample, ["floor", "wall"]))
     surface = read_sample(str(file), ["floor", "wall"]).surface
     assert (surface.on_boundary == sample.surface.on_boundary).all()
+    assert all(map(np.array_equal, surface.regions, sample.surface.regions))
     voxels = voxelise(surface, 0.2)
     assert 0 < voxels.on_boundary.mean() < 1
     for number, (coord, marked) in enumerate(zip(voxels.coord, voxels.on_boundary, strict=True)):

@@ -49,6 +49,9 @@ def test_every_point_of_an_unseen_room_is_labelled(run, scans, unseen, tmp_path)
     assert table(out, "new")["label"].null_count == 0
     assert right[known].mean() > 0.85
     confidence = confidence.to_numpy()
+    assert summary(out)["estimated_purity"]["purity"] == pytest.approx(
+        100 * right[known].mean(), abs=6
+    )
     assert 0 < confidence.min() < confidence.max() <= 1
     assert confidence[known & right].mean() > confidence[known & ~right].mean() + 0.1
     assert (table(out, "far")["y"].to_numpy() == far.coord[:, 1]).all()
@@ -85,18 +88,18 @@ def test_stray_points_are_labelled_and_lost_ones_are_not(run, unseen):
     assert found.label[1:].min() >= 0
 
 
-def test_bad_scans_fail_alone_and_a_rerun_reuses_the_rest(run, scans, unseen, room, tmp_path):
+def test_scans_without_colour_are_predicted_and_a_rerun_reuses_all(
+    run, scans, unseen, room, tmp_path
+):
     coord, out = unseen[0].coord, tmp_path / "out"
     (scans / "bare.ply").write_bytes(encode_cloud(Cloud(coord)))
     (scans / "white.ply").write_bytes(encode_cloud(Cloud(coord, np.full(coord.shape, 255, "u1"))))
     write_frames(f"{scans}/frames", [room.view(number) for number in range(3)])
-    assert bound3d("predict", run, scans, "--out", out).status == 1
-    assert summary(out)["labelled"] == ["frames", "new"]
-    for scene in ("bare", "white"):
-        message = f"{scene}.ply: the scan has no colour, but the model was trained with colour"
-        assert message in summary(out)["failures"][scene]
+    assert bound3d("predict", run, scans, "--out", out).status == 0
+    assert (names(out, "bare") == names(out, "white")).all()
+    assert (names(out, "bare") == np.take(CLASSES, unseen[1].segment)).mean() > 0.85
     bound3d("predict", run / "model.safetensors", scans, "--out", out)
-    assert summary(out)["reused"] == ["frames", "new"]
+    assert summary(out)["reused"] == ["bare", "frames", "new", "white"]
 
     model = StoredModel.read(f"{run}/model.safetensors")
     model.weights["final.bias"] += 1
@@ -105,6 +108,7 @@ def test_bad_scans_fail_alone_and_a_rerun_reuses_the_rest(run, scans, unseen, ro
     assert summary(out)["labelled"] == ["bare", "frames", "new", "white"]
 
 
+@pytest.mark.services
 def test_a_worker_loads_the_model_once_and_labels_as_this_process_does(run, scans, tmp_path):
     shutil.copy(scans / "new.ply", scans / "twin.ply")
     assert bound3d("predict", run, scans, "--out", tmp_path / "here").status == 0
@@ -153,7 +157,7 @@ def test_a_wrong_model_is_named_and_runs_no_code(run, scans, tmp_path, monkeypat
     assert "trained with model.voxel=0.15" in refusal(run, "--set", "model.voxel=0.02")
     with monkeypatch.context() as later:
         model = StoredModel.read(f"{run}/model.safetensors")
-        later.setattr(tensor_files, "FORMAT_VERSION", 2)
+        later.setattr(tensor_files, "FORMAT_VERSION", tensor_files.FORMAT_VERSION + 1)
         model.write(str(file))
     assert "later release" in refusal(tmp_path)
     assert not (tmp_path / "out").exists()

@@ -9,12 +9,12 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from bound3d_ray.config.loading import Choices
-from bound3d_ray.pipelines.training.plan import plan_training, training_config
+from bound3d_ray.pipelines.training.plan import TrainRequest, plan_training
+from bound3d_ray.pipelines.training.sources import training_config
 from bound3d_ray.store.files import list_files
 from bound3d_ray.training import stream
 from tests.commands import QUICK, bound3d, contents, label, names, summary, table, train
 
-pytestmark = pytest.mark.usefixtures("cluster")
 SCENES = ("filmed", "plain", "site/deep")
 
 
@@ -109,7 +109,7 @@ def test_a_restart_discards_the_run_and_a_damaged_scene_fails_alone(trained, spa
     (labels / "run.json").write_text(json.dumps(described))
     (labels / "boundaries/plain.npz").write_bytes(b"damaged")
     (labels / "records/filmed.json").unlink()
-    ran = train(labels, run, "--restart", "--workers", "2", "--set", "training.steps=2")
+    ran = train(labels, run, "--restart", "--set", "training.steps=2")
     assert ran.status == 1
     assert "boundaries/plain.npz" in summary(run)["failures"]["plain"]
     assert "labels/filmed.parquet" in summary(run)["failures"]["filmed"]
@@ -122,7 +122,7 @@ def test_a_diverging_run_stops_and_writes_no_model(sparse, tmp_path):
     ran = train(sparse, tmp_path, "--set", wild, "--set", "workers.restarts=0")
     assert ran.status == 1
     assert "lower training.learning_rate" in ran.err
-    assert not list(tmp_path.glob("*.safetensors"))
+    assert not list(tmp_path.glob("[mc]*.safetensors"))
 
 
 @pytest.mark.parametrize(("megabytes", "most_reads"), [(100, 1), (0, 4)])
@@ -131,9 +131,9 @@ def test_scenes_come_equally_often_through_a_bounded_cache(
 ):
     chosen = [f"workers.cache_megabytes={megabytes}", "workers.prefetch=1"]
     config = training_config(
-        str(sparse), Choices.read(overrides=[*chosen, "training.crop_points=500"])
+        [str(sparse)], Choices.read(overrides=[*chosen, "training.crop_points=500"])
     )
-    training = plan_training(str(sparse), str(tmp_path), SCENES, config).training
+    training = plan_training(TrainRequest([str(sparse)], str(tmp_path)), config).training
     paths, reads, read = (
         [f"{trained[0]}/rounds/0/{s}.parquet" for s in SCENES],
         [],

@@ -1,21 +1,17 @@
 """Clicks with the label `none`, and scores for some of the truth's classes."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from bound3d_ray import api
 from bound3d_ray.clicks.budgets import Budget, draw_clicks
-from bound3d_ray.config.loading import Choices
-from bound3d_ray.pipelines.training.plan import plan_training, training_config
-from bound3d_ray.scene import Origin
+from bound3d_ray.segmenter import Segmenter
+from bound3d_ray.synthetic.collection import write_room
 from bound3d_ray.synthetic.furniture import CLASSES
-from bound3d_ray.training.network import Network
-from bound3d_ray.training.relabel import relabel_scene
-from bound3d_ray.training.scenes import last_round, open_scene, write_first_round
-from tests.commands import bound3d, label, label_arguments, names, summary, table
+from bound3d_ray.synthetic.room import Room
+from tests.commands import bound3d, label, label_arguments, names, summary, table, train
 
 SCENES = ["filmed", "plain", "site/deep"]
 
@@ -102,20 +98,38 @@ def test_the_api_marks_unwanted_points(scan):
     assert not prepared.label(rows, given, [*CLASSES, "none"]).unwanted.any()
 
 
-def test_rounds_in_training_leave_unwanted_points_alone(sofas):
-    assert label(sofas).status == 0
-    config = training_config(f"{sofas}/out", Choices.read(overrides={"model.voxel": 0.15}))
-    plan = plan_training(f"{sofas}/out", f"{sofas}/run", ["plain"], config)
-    training, key = plan.training, plan.records["plain"].fingerprint
-    state = replace(write_first_round(training, "plain", key).state, arrival_rates=[0.0])
-    network = Network(config.model, len(CLASSES)).eval()
-    state = relabel_scene(training, "plain", state, 1, network, lambda *_: False)
-    scene, prepared = open_scene(training, "plain", key)
-    after = last_round(training, scene, prepared.graph, state)
+def test_training_keeps_and_learns_what_was_clicked_as_none(sofas):
+    assert label(sofas).status == train(sofas / "out", sofas / "run").status == 0
     was_unwanted = origins(sofas / "out", "plain") == "unwanted"
-    assert (state.round, was_unwanted.any()) == (1, True)
-    assert (after.origin[was_unwanted] == Origin.UNWANTED).all()
-    assert (after.label[was_unwanted] == api.UNLABELLED).all()
+    assert (origins(sofas / "run", "plain")[was_unwanted] == "unwanted").all()
+    assert not np.isin(names(sofas / "run", "plain")[was_unwanted], CLASSES).any()
+    assert "no scene has an example of sofa" in " ".join(summary(sofas / "run")["notes"])
+    cloud, truth = Room(11).scan(0.05)
+    found, is_sofa = (
+        Segmenter.load(sofas / "run").predict(*cloud),
+        truth.segment == CLASSES.index("sofa"),
+    )
+    assert found.unwanted[is_sofa].mean() > 0.7 > 20 * found.unwanted[~is_sofa].mean()
+    assert ((found.label == api.UNLABELLED) == found.unwanted).all()
+    assert (
+        Segmenter.load(sofas / "run", "prediction.abstain=false").predict(*cloud).label.min() >= 0
+    )
+
+
+@pytest.mark.parametrize("model", ["out", "run"])
+def test_what_nobody_clicked_gets_no_prediction(rooms, model):
+    wanted = ("floor", "wall", "ceiling")
+    for path in (rooms / "clicks").rglob("*.csv"):
+        rows = path.read_text().splitlines()
+        path.write_text("\n".join(row for row in rows if row.endswith(("label", *wanted))))
+    assert label(rooms).status == 0
+    assert model == "out" or train(rooms / "out", rooms / "run").status == 0
+    write_room(f"{rooms}/new", "room", Room(11), views=0, spacing=0.05)
+    assert bound3d("predict", rooms / model, rooms / "new/scans", "--out", rooms / "p").status == 0
+    truth, found = truth_names(rooms / "new", "room"), names(rooms / "p", "room")
+    is_furniture = np.isin(truth, ["sofa", "chair", "table"])
+    assert (origins(rooms / "p", "room")[is_furniture] == "unwanted").mean() > 0.9
+    assert (found == truth)[np.isin(truth, wanted)].mean() > 0.9
 
 
 def test_some_classes_are_scored_as_a_direct_count_does(generated, clean):

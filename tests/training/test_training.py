@@ -10,14 +10,17 @@ from hypothesis import strategies as st
 
 from bound3d_ray.config.loading import load_config
 from bound3d_ray.method.boundaries.find import find_boundaries
+from bound3d_ray.method.collection.guesses import Guesses
 from bound3d_ray.method.geometry.graph import build_graph
 from bound3d_ray.method.propagation.propagator import Propagator
 from bound3d_ray.scene import UNLABELLED, Origin
 from bound3d_ray.training.augment import crop, make_batch, strong_view
 from bound3d_ray.training.guided_round import guided_round
 from bound3d_ray.training.inputs import Sample, Surface, describe, voxelise
+from bound3d_ray.training.network import Network
 from bound3d_ray.training.tiles import cut_tiles
 from bound3d_ray.training.trainer import Trainer
+from bound3d_ray.training.vetting import vetted
 from tests.shapes import distances, sheet
 
 CPU = torch.device("cpu")
@@ -56,6 +59,51 @@ def test_a_crop_is_bounded_and_holds_a_click(seed):
     rows = crop(coord, clicked, 100, random)
     assert len(set(rows)) == 100
     assert seed in rows
+
+
+def test_a_scene_without_clicks_is_cropped_too():
+    random = np.random.default_rng(0)
+    assert len(set(crop(random.uniform(0, 50, (300, 3)), np.zeros(300, bool), 100, random))) == 100
+
+
+def test_each_scored_point_keeps_the_features_of_its_own_patch(sample):
+    regions = sample.surface.regions
+    numbered = sample._replace(label=np.arange(len(regions.patch)))
+    chosen = settings("augment.colour_drop=0")
+    batch = make_batch([numbered, numbered], chosen, np.random.default_rng(0))
+    found = batch.voxels.regions.features[batch.voxels.regions.of_point]
+    assert (found == np.tile(regions.features[regions.patch[batch.label]], (2, 1))).all()
+
+
+def test_dropping_the_colour_gives_the_features_of_a_scan_without_any(panels):
+    graph, boundaries = panels[:2]
+    grey = replace(graph, colour=np.full_like(graph.colour, 0.5))
+    found, expected = describe(graph, boundaries, False), describe(grey, boundaries, True)
+    assert (found.regions.features == expected.regions.features).all()
+
+
+def test_each_class_inherits_its_own_output(sample):
+    earlier, later = (Network(settings().model, count, regions=True).eval() for count in (3, 4))
+    later.inherit(earlier.weights(), ["wall", "Floor", "none"], ["floor", "door", "wall", "none"])
+    before, after = (net(voxelise(sample.surface, 0.2))[0] for net in (earlier, later))
+    torch.testing.assert_close(after[:, [2, 0, 3]], before)
+
+
+@given(st.integers(0, 999))
+def test_a_round_adds_only_what_the_scorer_agrees_to_and_can_afford(seed):
+    random = np.random.default_rng(seed)
+    best, confidence = random.integers(3, size=2000), random.random(2000) ** 0.3
+    strays, stored = random.random(2000) ** 8, np.where(confidence > 0.8, best, UNLABELLED)
+    proposed = np.where(random.random(2000) < 0.8, best, random.integers(-1, 3, 2000))
+    label = vetted(proposed, stored, Guesses(best, confidence, confidence), strays)
+    kept = (stored >= 0) & np.isin(proposed - stored, [0]) | (stored >= 0) & (proposed < 0)
+    added = (label >= 0) & (stored < 0)
+    assert ((label >= 0) == kept | added).all()
+    assert added.any()
+    assert (label[added] == best[added]).all()
+    assert (label[added] == proposed[added]).all()
+    assert confidence[kept | added].mean() >= confidence[kept].mean() - 0.01
+    assert strays[added].sum() <= 0.05 * strays.sum()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -139,20 +187,20 @@ def guided(panels, believed, sure, *overrides):
     """The network gives panel n the class `believed[n]`, with the probability `sure`."""
     graph, boundaries, points, panel = panels
     probability = np.where(np.eye(3)[np.take(believed, panel)], sure, (1 - sure) / 2)
-    chosen = settings(*overrides)
+    chosen = settings("fill.enabled=false", *overrides)
     propagator = Propagator(graph, boundaries, points, np.int32([0, 1]), chosen)
     in_band = np.isfinite(boundaries.distance)
-    label, _ = guided_round(propagator, np.float32(probability), chosen.relabel)
-    return [set(label[panel == n]) for n in range(3)], label, in_band
+    label, _ = guided_round(propagator, np.float32(probability), panel, chosen.relabel)
+    return [set(label[panel == n]) - {UNLABELLED} for n in range(3)], label, in_band
 
 
 def test_a_confident_network_seeds_what_no_click_reaches(panels):
     assert guided(panels, [0, 1, 0], 0.99)[0] == [{0}, {1}, {0}]
-    assert guided(panels, [0, 1, 0], 0.99, "relabel.seed_threshold=1")[0][2] == {UNLABELLED}
+    assert guided(panels, [0, 1, 0], 0.99, "relabel.seed_threshold=1")[0][2] == set()
 
 
 def test_a_class_that_nobody_clicked_in_the_scene_is_not_seeded(panels):
-    assert guided(panels, [0, 1, 2], 0.99)[0] == [{0}, {1}, {UNLABELLED}]
+    assert guided(panels, [0, 1, 2], 0.99)[0] == [{0}, {1}, set()]
 
 
 def test_the_networks_confidence_meets_two_thresholds(panels):
@@ -160,12 +208,14 @@ def test_the_networks_confidence_meets_two_thresholds(panels):
     _, label, in_band = guided(panels, [0, 1, 0], 0.7, thresholds)
     clicked = panels[3] < 2
     assert 0 < in_band[clicked].mean() < 1
-    assert ((label != UNLABELLED) == (in_band & clicked)).all()
+    assert (label != UNLABELLED).any()
+    assert (in_band & clicked)[label != UNLABELLED].all()
 
 
 def test_a_class_that_the_network_has_not_learnt_keeps_its_labels(panels):
-    assert guided(panels, [0, 0, 0], 0.999)[0][1] == {1}
-    assert 1 not in guided(panels, [0, 0, 0], 0.999, "relabel.click_weight=0")[0][1]
+    given = panels, [0, 0, 0], 0.999, "fill.enabled=true"
+    assert guided(*given)[0][1] == {1}
+    assert 1 not in guided(*given, "relabel.click_weight=0")[0][1]
 
 
 def test_one_view_suffices_for_the_clicks_alone(sample):

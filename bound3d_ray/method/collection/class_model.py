@@ -60,12 +60,19 @@ class ClassModel(NamedTuple):
             chosen, seen = roots[self.scenes.index(scene) % len(roots)], seen - 1
         else:
             return None
+        return self._asked(chosen, seen, clicked)
+
+    def whole(self, clicked: Sequence[str] = ()) -> SceneModel:
+        """All its trees, for a scene that none of them has seen. Numbered as by `for_scene`."""
+        return self._asked(self.forest.roots.ravel(), len(self.scenes), clicked)
+
+    def _asked(self, roots: Ints, seen: int, clicked: Sequence[str]) -> SceneModel:
         keys = dict.fromkeys(map(class_key, [*clicked, *self.classes]))
         numbers = {key: n for n, key in enumerate(keys)}
         number = np.array([*map(numbers.get, map(class_key, self.classes)), UNLABELLED], np.int32)
         trust = np.zeros((len(self.trust), len(numbers)), np.float32)
         trust[:, number[:-1]] = self.trust
-        return SceneModel(self.forest.nodes, chosen, number, trust, seen, self.accuracy)
+        return SceneModel(self.forest.nodes, roots, number, trust, seen, self.accuracy)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """All but the names of the classes and the scenes."""

@@ -25,6 +25,9 @@ from bound3d_ray.scene import UNLABELLED
 
 # Added before the logarithm: to the six distances and three differences of `_compared`.
 _NEGLIGIBLE = np.array([[0.1], [0.05], [0.05], [0.02], [0.02], [0.01], [1], [1], [1]], np.float32)
+_SCRAP = 0.1  # square metres
+_REPEAT_WORTH, _SEEM_REPEATED = 3, 0.25  # up to that share do, with one click on each object
+_SAME_OBJECT = 0.55  # the path cost below which two clicks of a class mostly lie on one object
 
 
 class Clicks(NamedTuple):
@@ -67,8 +70,13 @@ class ClickEvidence:
         self.nearness = nearness(paths.claims, reach)
         self._log_surface = np.log(boundaries.surface_area)
         won = class_totals(paths.click[:, 0], area, len(label))
+        repeats = 1 / (1 + (paths.to_fellow / _SAME_OBJECT) ** 4)
+        self._share_repeated = float(repeats.mean())
+        self._repeated = class_totals(label, repeats, classes)
         self._of_clicks = np.array(
             [
+                np.log(paths.to_fellow + 0.1),
+                np.log(look_up(self.nearness, clicked, label)[1] + 0.05),
                 np.log(won + 0.01),
                 np.log(handicap * COST_UNIT),
                 np.log(area[clicked]),
@@ -82,6 +90,16 @@ class ClickEvidence:
             for trait in self._of_clicks[-2:]
         )
 
+    def density(self) -> float:
+        """Clicks to a square metre, or to an object's worth of region where the room is emptier.
+
+        Clicking an object again is a sign of having seen its labels, so such clicks count for more.
+        """
+        area, of_region = self._boundaries.area, self._patches.hierarchy.region_area[MEDIUM]
+        objects = (area / of_region)[of_region > _SCRAP].sum()
+        worth = 1 + _REPEAT_WORTH * max(self._share_repeated - _SEEM_REPEATED, 0)
+        return float(worth * self.count.sum() / max(min(area.sum(), objects), 1))
+
     def of_classes(self, claimed: Floats) -> Iterator[Floats | float]:
         """How each class was clicked, and the scene as a whole. Each has `claimed` an area."""
         area, region = self._boundaries.area, self._patches.hierarchy.group_of[MEDIUM]
@@ -89,6 +107,8 @@ class ClickEvidence:
         yield np.log(claimed / self.count.clip(1) + 0.01)
         yield self._usual_structure
         yield self._contested / self.count.clip(1)
+        yield self._repeated / self.count.clip(1)
+        yield self._share_repeated
         classes = int(np.count_nonzero(self.count))
         yield np.log(min(classes, 8))  # beyond that, the number would only tell the rooms apart
         yield np.log(min(self.count.sum() / classes, 3))
@@ -113,7 +133,7 @@ class ClickEvidence:
     def _of_paths(
         self, entry: Ints, patch: Ints, label: Ints, opinions: Sequence[Opinion]
     ) -> Iterator[Floats]:
-        found, (_, click, hardest, passed) = self._boundaries, self._paths
+        found, (_, click, hardest, passed, _) = self._boundaries, self._paths
         yield np.log(hardest.take(entry).astype(np.float32) * COST_UNIT + 0.01)
         yield np.log(passed.take(entry) + 0.001)
         click = click.take(entry)

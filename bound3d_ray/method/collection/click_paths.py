@@ -8,21 +8,30 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, index, kernel
-from bound3d_ray.method.backends.claims import SLOTS, Claims, Sources, no_claims, whole_costs
+from bound3d_ray.method.backends.claims import (
+    COST_UNIT,
+    SLOTS,
+    Claims,
+    Sources,
+    no_claims,
+    whole_costs,
+)
 from bound3d_ray.method.backends.cpu.dijkstra import Routes, both_ways, dijkstra
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.vectors import row_dots
 
 _PER_ROOT_OF_COST, _PER_METRE = 0.3, 0.1
+FAR = 3.0
 
 
 class ClickPaths(NamedTuple):
-    """(P, SLOTS) arrays, for the cheapest classes to reach each patch."""
+    """All but the last are (P, SLOTS), for the cheapest classes to reach each patch."""
 
     claims: Claims
     click: Ints  # where the path starts
     hardest: Ints  # the dearest link on the way
     passed: Floats  # the area that the click has reached by then
+    to_fellow: Floats  # (K,) from each click to the next of its class, at most FAR
 
 
 def link_costs(boundaries: Boundaries) -> Ints:
@@ -35,10 +44,27 @@ def link_costs(boundaries: Boundaries) -> Ints:
 
 def trace_clicks(boundaries: Boundaries, clicks: Sources) -> ClickPaths:
     area, claims = boundaries.area, no_claims(boundaries.area)
-    routes = both_ways(boundaries.first, boundaries.second, link_costs(boundaries), len(area))
+    links = boundaries.first, boundaries.second, link_costs(boundaries)
+    routes = both_ways(*links, len(area))
     dijkstra(routes, clicks, claims)
     order = np.argsort(claims.cost, None, kind="stable")
-    return ClickPaths(claims, *_follow(routes, clicks, claims, order, area))
+    click, hardest, passed = _follow(routes, clicks, claims, order, area)
+    return ClickPaths(claims, click, hardest, passed, _to_fellow(*links, clicks, claims, click))
+
+
+def _to_fellow(
+    first: Ints, second: Ints, link_cost: Ints, clicks: Sources, claims: Claims, click: Ints
+) -> Floats:
+    """The cheapest path across a border between the ground that two clicks of a class have won."""
+    label, winner = claims.label[:, 0], click[:, 0]
+    meet = np.flatnonzero((label[first] == label[second]) & (winner[first] != winner[second]))
+    ends = np.array([first[meet], second[meet]])
+    length = (claims.cost[ends, 0] - clicks.cost[winner[ends]]).sum(0) + link_cost[meet]
+    # A click whose own patch has gone to a fellow has no such border.
+    found = np.where(label[clicks.place] == clicks.label, 0, FAR)
+    found[winner[winner >= 0]] = FAR
+    np.minimum.at(found, winner[ends].ravel(), np.tile(length * COST_UNIT, 2))
+    return found
 
 
 @kernel

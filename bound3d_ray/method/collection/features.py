@@ -59,6 +59,16 @@ def columns(level: int | None, *names: str) -> list[int]:
     return [first + list(SHAPE).index(name) for name in names]
 
 
+def without_colour(features: Bytes) -> Bytes:
+    """As if the scan had one colour throughout."""
+    grey = features.copy()
+    for level in (None, *range(REGION_LEVELS + 1)):
+        exists = features[:, columns(level, *SHAPE)].any(1, keepdims=True)  # neighbours may not
+        grey[:, columns(level, "lightness", "green to red", "blue to yellow")] = 127 * exists
+        grey[:, columns(level, "root of colour spread")] = 0
+    return grey
+
+
 def describe_patches(graph: Graph, boundaries: Boundaries) -> PatchDescription:
     patch_of, area, hierarchy = boundaries.patch_of, boundaries.area, build_hierarchy(boundaries)
     floor = floor_heights(graph.coord, boundaries)

@@ -82,7 +82,10 @@ class PatchJudge:
         )
         self._of_patches = _table(_patch_inputs(boundaries, patches), len(self._area))
         self._caution = caution_for(
-            int(self._allowed.sum()) if clicks else 0, self._model is not None, graph.noise
+            int(self._allowed.sum()) if clicks else 0,
+            self._clicks.density() if self._clicks else 0,
+            self._model is not None,
+            graph.noise,
         )
         self._usual_stray = 0.0
         self._likeness = Likeness(boundaries, patches, classes)

@@ -30,6 +30,13 @@ class Opinion:
     def in_vicinity(self, patch: Ints, label: Ints) -> Iterator[Floats]:
         return map(np.sqrt, look_up(self._of_vicinity, patch, label))
 
+    def around(self, level: int | None) -> Beliefs:
+        """For each patch, those of its group at a level of the hierarchy, or of its vicinity."""
+        if level is None:
+            return self._of_vicinity
+        group = self._hierarchy.group_of[level]
+        return Beliefs(self._of_groups.label[group], self._of_groups.value[group])
+
     @cached_property
     def _of_groups(self) -> Beliefs:
         return group_beliefs(self.beliefs, self._hierarchy.groups, self._classes)

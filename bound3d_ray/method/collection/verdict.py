@@ -18,15 +18,22 @@ class Caution(NamedTuple):
 
 
 # docs/method.md gives the reasons for these.
-_WITH_MODEL, _ALONE, _UNCLICKED = Caution(1, 0.28), Caution(1.35, 0.26), Caution(1.7, 0.13)
-_FINE, _FINE_CLASSES = Caution(2.1, 0.3), (15, 22)  # it sets in between these many clicked classes
+_WITH_MODEL, _ALONE, _UNCLICKED = Caution(1.15, 0.28), Caution(1.4, 0.26), Caution(1.9, 0.13)
+_FINE, _FINE_CLASSES = Caution(2.8, 0.3), (15, 22)  # it sets in between these many clicked classes
 _HARMLESS_NOISE, _DOUBLING_NOISE = 0.005, 0.018  # metres
 
 
-def caution_for(clicked_classes: int, has_model: bool, noise: float) -> Caution:
+# Where clicks are scarce, most objects have none to defend them. Where they abound, the user has
+# seen the labels and is correcting them. One click on each object gives a density of about 0.4.
+_DENSITIES, _BY_DENSITY = (0.08, 0.16, 0.26, 0.45, 0.8), (2.3, 1.9, 1.05, 1.0, 0.5)
+
+
+def caution_for(clicked_classes: int, density: float, has_model: bool, noise: float) -> Caution:
     usual = _UNCLICKED if not clicked_classes else _WITH_MODEL if has_model else _ALONE
     ends = zip(usual, _FINE, strict=True)
     least, growth = (float(np.interp(clicked_classes, _FINE_CLASSES, pair)) for pair in ends)
+    if clicked_classes:
+        least *= float(np.interp(density, _DENSITIES, _BY_DENSITY))
     # A denoised scan looks as sure as a clean one, but has lost detail.
     return Caution(least * (1 + max(noise - _HARMLESS_NOISE, 0) / _DOUBLING_NOISE), growth)
 
@@ -43,4 +50,4 @@ class Verdict(NamedTuple):
         label, chance = self.beliefs.best()
         share = np.append(class_totals(label, chance * area, 0) / area.sum(), 0)
         size = share.clip(_SMALL_SHARE, _LARGE_SHARE) / _SMALL_SHARE
-        return (caution.least * size**caution.growth)[label]
+        return (caution.least * size**caution.growth).clip(1)[label]

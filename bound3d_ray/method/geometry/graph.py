@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bound3d_ray.arrays import Bytes, Floats, Ints, kernel
+from bound3d_ray.arrays import Bytes, Floats, Ints, index, inlined, kernel
 from bound3d_ray.errors import InputError
 from bound3d_ray.method.geometry.neighbours import FARTHEST_NEIGHBOUR, nearest_neighbours
 from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
@@ -63,3 +63,26 @@ def dissent(label: Ints, neighbours: Ints) -> Floats:
             others += label[neighbours[i, slot]] != label[i]
         share[i] = others / CLOSE_NEIGHBOURS
     return share
+
+
+@kernel
+def connected_pieces(label: Ints, neighbours: Ints) -> Ints:
+    """For each node, the lowest node that a chain of neighbours with its label leads to."""
+    root = np.arange(len(label)).astype(np.int32)
+    for i in range(len(label)):
+        for slot in range(neighbours.shape[1]):
+            if label[neighbours[i, slot]] == label[i]:
+                first, second = _root_of(root, i), _root_of(root, neighbours[i, slot])
+                root[max(first, second)] = min(first, second)
+    for i in range(len(label)):
+        root[i] = root[root[i]]
+    return root
+
+
+@inlined
+def _root_of(root: Ints, node: int) -> int:
+    node = index(node)
+    while root[node] != node:
+        root[node] = root[root[node]]
+        node = index(root[node])
+    return node

@@ -11,6 +11,7 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.method.geometry.cells import average_cells
 from bound3d_ray.method.geometry.denoising import denoise
 from bound3d_ray.method.geometry.noise import measure_noise
+from bound3d_ray.scene import Labels
 
 _DECIMALS = 4
 # All in metres.
@@ -128,3 +129,11 @@ def _middle(coord: Floats, is_filler: Bools) -> Floats:
             "export the scan with doubles"
         )
     return middle
+
+
+def spokesmen(nodes: Nodes, labels: Labels) -> Ints:
+    """The point that stands for each node: a click, if it holds one."""
+    point = np.empty(len(nodes.coord) + 1, np.int64)  # the last takes the points passed over
+    for points in (np.arange(len(labels.label)), labels.clicks()[0]):
+        point[nodes.node_of_point[points]] = points
+    return point[:-1]

@@ -70,6 +70,11 @@ class SurfaceFill:
         claimed, share = map(self._backend.put, self._verdict.discounted())
         return claimed[self._patch_of], share[self._patch_of]
 
+    def strays(self) -> Floats:
+        """Each node's chance, at the last advance, of being what annotators leave out."""
+        assert self._verdict
+        return self._backend.put(self._verdict.stray)[self._patch_of]
+
     def _uncontested(self, by_ray: Claims) -> Sources:
         """Rays cross faint borders for nothing, so they may extend a clear lead but not win one."""
         xp = library(by_ray.label)

@@ -82,6 +82,10 @@ class Propagator:
             return self._fill.candidates()
         return copied(self._by_ray.label), shares(self._by_ray, self._reach)
 
+    def strays(self) -> Floats | None:
+        """Only the fill's scorer knows of them."""
+        return self._fill.strays() if self._fill else None
+
     def origins(self, label: Ints) -> Ints:
         where = library(label).where
         origin = where(self._by_ray.label[:, 0] == label, Origin.RAY, Origin.FILL)

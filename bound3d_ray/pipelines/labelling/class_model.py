@@ -37,7 +37,7 @@ class ClassModelUpdate:
         self.reason: str | None = None  # to fit one
         # A scene of another run may have classes that are no longer listed, or no longer spelt so.
         allowed = {*planner.run.classes, NONE}
-        is_used = config.fill.enabled and not request.keeps_old_labels
+        is_used = config.fill.enabled and not (request.keeps_old_labels or request.model)
         classes = {
             name: labels
             for name, labels in planner.clicked_classes().items()

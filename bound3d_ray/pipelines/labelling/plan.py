@@ -11,7 +11,7 @@ from bound3d_ray.clicks.kinds import DrawnClicks, NoClicks
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, dump_config, part_of
-from bound3d_ray.errors import Failure
+from bound3d_ray.errors import Failure, UsageError
 from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import Scan, find_scans
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
@@ -19,6 +19,7 @@ from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.labelling.scene_reading import FirstPass, SceneJob
 from bound3d_ray.pipelines.labelling.survey import ClickSurvey, LazyJobs, survey
 from bound3d_ray.pipelines.plan import Plan, Run
+from bound3d_ray.pipelines.prediction.predictor import Predictor, predictor_beside, spelt_as_listed
 from bound3d_ray.pipelines.selection import Rerun, Selection
 from bound3d_ray.pipelines.store_update import StoreUpdate
 from bound3d_ray.scans.keys import Key
@@ -44,6 +45,7 @@ class LabelRequest:
     truth: str | None = None
     rerun: Rerun = Rerun()
     refit: bool = False
+    model: str | None = None  # whose predictions the clicks correct
     held_out: Collection[str] = ()  # scenes that the class model must not learn from
     keeps_old_labels: bool = False  # those from before the scorer, which a training rests on
 
@@ -64,6 +66,7 @@ class LabelPlanner:
         self._started = time.perf_counter()
         store, root = LabelStore(request.out), absolute(request.scans)
         settings = part_of(config, Settings)
+        predictor = _predictor(request, store, config)
         found = found or find_scans(root, config.scans, self._read_many)
         selection = Selection.of(root, found, request.scenes, store)
         earlier = store.earlier_run()
@@ -76,6 +79,7 @@ class LabelPlanner:
             selection.names, read_classes(request.classes) if request.classes else kept
         )
         located = source.locate(request.clicks, selection.chosen, truth)
+        predicted = spelt_as_listed(predictor, source.classes, request.model)
         self._notes = source.notes + [_KEPT_CLASSES] * bool(kept)
 
         kinds = ["boundaries"] + ["pictures"] * config.pictures
@@ -89,13 +93,16 @@ class LabelPlanner:
         self._bounded, self.first_passes = set(store.listing("boundaries")), dict[str, FirstPass]()
 
         clicked = set[str]().union(*self.clicked_classes().values())
-        used = sorted(clicked - {NONE})
+        used = sorted(clicked - {NONE} | predicted)
         self._listed = source.classes or _built_in(update.scans, used, earlier)
         # Until the run ends, the files that it has yet to replace may hold other classes.
         meanwhile = sorted({*used, *update.classes()})
         stored = dump_config(replace(config, scans=update.reading() or config.scans))
         store.open_for_writing(self._listed or meanwhile, self._listed is not None, stored)
-        self.run = Run(store, settings, self._listed or used, config.pictures)
+        is_calibrated = settings.fill.enabled and (not predictor or predictor.is_calibrated)
+        classes = self._listed or used
+        self.run = Run(store, settings, classes, config.pictures, is_calibrated, None, predictor)
+        self._predicted = predicted
         self._has_unwanted = NONE in clicked and NONE not in self.run.classes
 
     def survey(self, names: Iterable[str]) -> None:
@@ -125,22 +132,23 @@ class LabelPlanner:
 
     @seldom_collected()
     def plan(self, model: ClassModelReference | None = None) -> Plan[SceneJob]:
-        update, judge = self.update, None
+        update, judge, predictor = self.update, None, self.run.predictor
         is_scored = self.run.settings.fill.enabled or self._has_unwanted
         if is_scored and not self.request.keeps_old_labels:
-            judge = fingerprint(METHOD_VERSION, model and model.digest, self._has_unwanted)
+            helper = predictor.key if predictor else model and model.digest
+            judge = fingerprint(METHOD_VERSION, helper, self._has_unwanted)
         for name, record in self._unchanged.items():
             if record.judged_by == judge and name not in update.failed:
                 update.reuse(name, Key(record.fingerprint, record.recipe, judge))
         due = [n for n in update.scans if n not in update.reused and n not in update.failed]
         self.survey(due)
-        if not model:
+        if not (model or predictor):
             absent = {name: self.surveys[name].clicks() for name in self.unclicked()}
             update.fail({n: Failure(c.cause) for n, c in absent.items() if isinstance(c, NoClicks)})
         due = [name for name in due if name not in update.failed]
         due = [n for n in due if not update.reuse(n, self.surveys[n].key.judged(judge))]
         lost = (n for n in self.unclicked() if n in update.records and update.records[n].clicks)
-        update.put_aside(dict.fromkeys(lost, "its clicks are gone, so the class model labels it"))
+        update.put_aside(dict.fromkeys(lost, "its clicks are gone, so the model labels it"))
         clicked = {label for name in due for label in self.surveys[name].labels or ()}
         return Plan(
             replace(self.run, class_model=model),
@@ -148,7 +156,7 @@ class LabelPlanner:
             LazyJobs(due, partial(self.job, judge=judge)),
             stamps=self._stamps,
             update=update,
-            clicked=None if self._listed else clicked - {NONE},
+            clicked=None if self._listed else clicked - {NONE} | self._predicted,
             started=self._started,
         )
 
@@ -168,6 +176,16 @@ class LabelPlanner:
         names = {name for name, clicks in self.surveys.items() if clicks.labels is None}
         names.update(name for name, record in self._unchanged.items() if not record.clicks)
         return sorted(names - self.update.failed.keys())
+
+
+def _predictor(request: LabelRequest, store: LabelStore, config: Config) -> Predictor | None:
+    if not request.model:
+        return None
+    if absolute(request.model) == store.root:
+        raise UsageError(f"{store.root}: is both --model and --out; choose a new --out")
+    if not config.fill.enabled:
+        raise UsageError("--model needs the fill; leave out fill.enabled=false")
+    return predictor_beside(request.model, config)
 
 
 def _read_as(located: Located, reading: ScanSettings) -> Located:

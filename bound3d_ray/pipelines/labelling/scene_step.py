@@ -4,15 +4,17 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from bound3d_ray.cluster.executor import Ledger
+from bound3d_ray.cluster.executor import ON_CPU, Ledger
 from bound3d_ray.errors import Failure
 from bound3d_ray.method.backends.backend import CPU, Backend
+from bound3d_ray.method.corrections import corrected
 from bound3d_ray.method.propagation.rounds import clicks_alone
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.labelling.scene_reading import ReadScene, SceneJob, ViewPlan, read_scene
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.pipelines.results import Result, write_result
 from bound3d_ray.scans.views import EdgeBatch
+from bound3d_ray.scene import class_key
 from bound3d_ray.store.records import SceneRecord
 
 
@@ -37,7 +39,12 @@ def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = C
     another_round = partial(ledger.report, name := scene.record.scene)
     with watch("propagation" + backend.suffix):
         model = run.class_model.load() if run.class_model else None
-        if model and not len(points):
+        if run.predictor and scene.spreads:
+            *_, predicted, known = run.predictor.segment(prepared, scene.cloud.has_colour(), ON_CPU)
+            labels, names = corrected(prepared, predicted, known, *scene.clicks, run.settings)
+            spelling = {class_key(name): name for name in run.classes}
+            names = [spelling.get(class_key(name), name) for name in names]
+        elif model and not len(points):
             labels, names = prepared.label_unclicked(model, name, run.settings), model.classes
         elif scene.spreads:
             unseen = model.for_scene(name, names) if model else None

@@ -15,20 +15,22 @@ def plan_results(training: Training, progress: Progress) -> Plan[str]:
     scenes, records = progress.scenes, training.store.records(progress.scenes)
     reused = {n: r for n, r in records.items() if r.fingerprint == fingerprint(scenes[n])}
     failed = {name: Failure(cause) for name, cause in progress.failures.items()}
-    notes = []
-    if 0 < (coloured := sum(state.colour for state in scenes.values())) < len(scenes):
-        notes.append(f"{len(scenes) - coloured} scene(s) have no colour, and were learnt as grey")
     jobs = [] if training.pause else [name for name in scenes if name not in reused]
-    return Plan(_run_of(training), notes, jobs, reused, failed)
+    return Plan(_run_of(training), progress.notes, jobs, reused, failed)
 
 
 def write_last_round(training: Training, name: str, state: SceneState) -> SceneRecord:
-    scene, prepared = open_scene(training, name, state.fingerprint)
+    scene, prepared = open_scene(training, name, state)
     rates = scene.record.arrival_rates + state.arrival_rates[1:]
-    record = replace(scene.record, fingerprint=fingerprint(state), arrival_rates=rates, seconds={})
-    labels = last_round(training, scene, prepared.graph, state)
+    record = replace(
+        scene.record, scene=name, fingerprint=fingerprint(state), arrival_rates=rates, seconds={}
+    )
+    labels = last_round(training, name, scene.labels, prepared.graph, state)
     result = Result(*prepared, labels, training.classes)
-    return write_result(_run_of(training), record, scene.cloud, result)
+    # Without the scorer, a round's confidence is the network's own.
+    is_calibrated = training.settings.fill.enabled and record.estimated_purity is not None
+    run = replace(_run_of(training), is_calibrated=is_calibrated and bool(record.judged_by))
+    return write_result(run, record, scene.cloud, result)
 
 
 def _run_of(training: Training) -> Run:
