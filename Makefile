@@ -45,6 +45,8 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.axes
 	$(BIN)/python -m benchmarks.habits
 	$(BIN)/python -m benchmarks.corrections
+	$(BIN)/python -m benchmarks.objects
+	$(BIN)/python -m benchmarks.meshes
 	$(BIN)/python -m benchmarks.noise
 	$(BIN)/python -m benchmarks.cross_validation
 	$(BIN)/python -m benchmarks.advice

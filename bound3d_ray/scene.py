@@ -18,6 +18,9 @@ class Cloud(NamedTuple):
     coord: Floats  # (N, 3) metres, z up, at the input's precision
     colour: Bytes | None = None  # (N, 3) RGB
 
+    def take(self, rows: slice) -> "Cloud":
+        return Cloud(self.coord[rows], None if self.colour is None else self.colour[rows])
+
     def has_colour(self) -> bool:
         """Exporters fill in one colour for all points where the scanner saw none."""
         return self.colour is not None and bool((self.colour != self.colour[:1]).any())
@@ -129,6 +132,9 @@ class Labels(NamedTuple):
     round: Ints  # since which the point has had its label; 0 for clicks and unlabelled points
     boundary_distance: Floats  # metres, infinite in the core
     arrival_rates: list[float]
+
+    def take(self, rows: slice) -> "Labels":
+        return Labels._make([*(column[rows] for column in self[:-1]), self.arrival_rates])
 
     def clicks(self) -> tuple[Ints, Ints]:
         """The clicked points that have a label, and those labels."""

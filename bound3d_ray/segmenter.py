@@ -14,6 +14,7 @@ from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.errors import InputError
 from bound3d_ray.method.collection.features import describe_patches
 from bound3d_ray.method.geometry.graph import dissent
+from bound3d_ray.method.objects.find import find_objects
 from bound3d_ray.method.prepared import PreparedScene, prepare_cloud
 from bound3d_ray.scene import UNLABELLED, Labels, Origin, checked_cloud
 from bound3d_ray.training.calibration import calibrated, calibration_terms
@@ -29,6 +30,7 @@ class Prediction:
     label: Ints  # (N,) indices into `classes`; UNLABELLED if unwanted or without a usable position
     confidence: Floats  # (N,)
     unwanted: Bools  # (N,) whether the model takes the point for `none`
+    object: Ints  # (N,) a number for each object, or UNLABELLED
 
 
 class Segmenter:
@@ -55,10 +57,11 @@ class Segmenter:
     def predict(self, coord: ArrayLike, colour: ArrayLike | None = None) -> Prediction:
         """`coord` is (N, 3) in metres with z up; `colour` is (N, 3) RGB, up to 255 or 1."""
         cloud = checked_cloud(coord, colour)
-        labels = self.segment(prepare_cloud(cloud, self.settings), cloud.has_colour())
+        labels = self.segment(scene := prepare_cloud(cloud, self.settings), cloud.has_colour())
         is_unwanted = labels.label == len(self.classes)
         label = np.where(is_unwanted, np.int32(UNLABELLED), labels.label)
-        return Prediction(self.classes, label, labels.confidence, is_unwanted)
+        objects = find_objects(*scene, labels._replace(label=label))
+        return Prediction(self.classes, label, labels.confidence, is_unwanted, objects)
 
     def segment(self, scene: PreparedScene, has_colour: bool) -> Labels:
         """The labels index the `outputs`."""
@@ -83,8 +86,8 @@ class Segmenter:
             )
         patches = describe_patches(*scene)
         surface = describe(*scene, self._model.colour and has_colour, patches)
-        among = self.outputs if self.settings.prediction.abstain else self.classes
-        best, chance = self._ensemble.likeliest(surface, patches, len(among))
+        classes, abstain = len(self.classes), self.settings.prediction.abstain
+        best, chance = self._ensemble.likeliest(surface, patches, classes, abstain)
         if not (forests := self._ensemble.forests_for(surface)):
             return best, chance, None
         others, in_band = (

@@ -60,7 +60,7 @@ class LiveScene:
         self.given = given
         located = [placed for placed in map(self._located, given.clicks) if placed]
         snap_distance = self._settings.clicks.snap_distance
-        self.placed, left_out = place_clicks(self.graph, located, snap_distance)
+        self.placed, left_out = place_clicks(self.graph, located, snap_distance, self._loaded.rows)
         self._usable = [click for click in located if click.line not in left_out]
         self.left_out = len(given.clicks) - len(self._usable)
         points, labels, names = self.placed
@@ -91,12 +91,15 @@ class LiveScene:
             except InputError:
                 self._lifted[click.pixel] = None
         point = self._lifted.get(click.pixel, click.point)
+        if click.pixel and point is not None:
+            x, y, z = self.graph.points[point] + self.graph.origin
+            return Click(click.line, click.label, (x, y, z))
         return None if point is None else Click(click.line, click.label, point=point)
 
     def click_at(self, point: int, label: str) -> Click:
         """In the scan's own units and axes, with no more digits than the scan has."""
         x, y, z = (float(str(value)) for value in self.cloud.coord[point])
-        return Click(0, label, (x, y, z), point)
+        return Click(0, label, (x, y, z), point if point < self._loaded.rows else None)
 
     def point_at(self, position: list[float]) -> int | None:
         """The point that a click at this position, in the scan's own frame, would be put on."""

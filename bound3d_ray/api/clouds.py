@@ -13,7 +13,8 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.formats.click_table import Click
 from bound3d_ray.method.boundaries.edges import find_edges
 from bound3d_ray.method.collection.class_model import ClassModel
-from bound3d_ray.method.prepared import prepare_cloud
+from bound3d_ray.method.objects.find import find_objects
+from bound3d_ray.method.prepared import PreparedScene, prepare_cloud
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.review.suggestions import suggest_clicks
 from bound3d_ray.method.unwanted import without_unwanted
@@ -32,6 +33,7 @@ class LabelledCloud:
     left_out: dict[int, str]  # why a click was not used, by its place among the clicks
     estimated_purity: float | None  # the expected share of right labels; None for dense clicks
     unwanted: Bools  # (N,) the points that have no label since they belong to `none`
+    object: Ints  # (N,) a number for each object, or UNLABELLED
 
 
 class PreparedCloud:
@@ -70,14 +72,14 @@ class PreparedCloud:
         if class_list is not None:
             classes = _as_listed(classes, class_list)
         labels, placed, left_out = self._spread(clicks, classes)
-        return _labelled(labels, placed.classes, class_list, left_out)
+        return _labelled(self._prepared, labels, placed.classes, class_list, left_out)
 
     def label_without_clicks(self) -> LabelledCloud:
         """The class model's labels, where it is sure."""
         if not self._model:
             raise InputError("a cloud without clicks needs a `model`; see `load_class_model`")
         labels = self._prepared.label_unclicked(self._model, self._scene, self._settings)
-        return _labelled(labels, self._model.classes, None, {})
+        return _labelled(self._prepared, labels, self._model.classes, None, {})
 
     def suggest(self, clicks: ArrayLike, classes: Sequence[str | int], count: int = 10) -> Ints:
         """The rows where one more click would help most, best first."""
@@ -106,6 +108,7 @@ class PreparedCloud:
 
 
 def _labelled(
+    scene: PreparedScene,
     labels: Labels,
     names: list[str],
     class_list: Sequence[str | int] | None,
@@ -117,7 +120,14 @@ def _labelled(
     label = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)
     rates, purity = labels.arrival_rates, scene_purity(labels)
     return LabelledCloud(
-        classes, label[labels.label], labels.confidence, rates, left_out, purity, is_unwanted
+        classes,
+        label[labels.label],
+        labels.confidence,
+        rates,
+        left_out,
+        purity,
+        is_unwanted,
+        find_objects(*scene, labels),
     )
 
 

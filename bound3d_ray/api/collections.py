@@ -149,22 +149,24 @@ def evaluate(
 def export(
     results: Location,
     out: Location,
-    format: Literal["ply", "las", "laz", "pointcept", "scannet"] = "ply",
+    format: Literal["ply", "las", "laz", "pointcept", "scannet", "mesh", "boxes", "masks"] = "ply",
     *,
     colour: Literal["class", "scan"] | None = None,
+    all_frames: bool = False,
     scenes: Names | None = None,
     config: Location | None = None,
     settings: Overrides = (),
     observer: Observer = SILENT,
 ) -> Exported:
-    """Writes labels in another format. By default, only PLY is coloured by class."""
+    """Writes labels in another format. By default, only `ply` and `mesh` are coloured by class."""
     from bound3d_ray.pipelines.export import export
 
     if colour not in (None, "class", "scan"):
         raise UsageError(f"colour is 'class' or 'scan', not {colour!r}")
-    by_class = colour == "class" if colour else format == "ply"
+    by_class = colour == "class" if colour else format in ("ply", "mesh")
     chosen = _choices(config, settings).over()
-    return export(fspath(results), format, fspath(out), _names(scenes), by_class, chosen, observer)
+    paths = fspath(results), format, fspath(out)
+    return export(*paths, _names(scenes), by_class, chosen, observer, all_frames)
 
 
 def load_class_model(labels: Location) -> ClassModel:

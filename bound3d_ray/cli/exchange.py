@@ -29,6 +29,9 @@ class Format(StrEnum):
     LAZ = "laz"
     POINTCEPT = "pointcept"
     SCANNET = "scannet"
+    MESH = "mesh"
+    BOXES = "boxes"
+    MASKS = "masks"
 
 
 class Colour(StrEnum):
@@ -73,11 +76,14 @@ def export(
         Colour | None,
         typer.Option(help="Of the points in PLY, by default class, and LAS, by default scan."),
     ] = None,
+    all_frames: Annotated[
+        bool, typer.Option("--all-frames", help="Masks for every frame, not just the keyframes.")
+    ] = False,
     scenes: Scenes = None,
     config: ConfigFile = None,
     overrides: Overrides = None,
 ) -> None:
-    """Write labels as PLY, LAS, LAZ, Pointcept's folders or a ScanNet submission."""
+    """Write labels as clouds, meshes, a table of objects or image masks."""
     from bound3d_ray import api
     from bound3d_ray.cli.terminal import Terminal, print_failures, say
 
@@ -86,6 +92,7 @@ def export(
         out,
         kind.value,
         colour=colour.value if colour else None,
+        all_frames=all_frames,
         scenes=scenes,
         config=config,
         settings=overrides or (),

@@ -93,7 +93,7 @@ def evaluate(
     )
     if as_json:
         rest = {"failures": result.failures, "unlabelled": result.unlabelled}
-        scores = asdict(result.scores)
+        scores = asdict(result.scores) | {"objects": result.objects and asdict(result.objects)}
         if result.of_clicks:
             scores |= {key: None for key in scores if key.startswith(("boundary", "spill"))}
         print(json.dumps(scores | rest))

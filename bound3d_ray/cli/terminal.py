@@ -69,10 +69,12 @@ def printed(summary: Summary) -> Summary:
         f"{len(summary.failures)} failed, in {summary.seconds:.1f} s"
     )
     if summary.points:
-        table = _table("Class", "Labelled points", "% of all points")
+        table = _table("Class", "Labelled points", "% of all points", "Objects")
+        objects = summary.objects_by_class | {"(all)": sum(summary.objects_by_class.values())}
         unwanted = [("(unwanted)", summary.unwanted_points)] * bool(summary.unwanted_points)
         for name, points in [*summary.points_by_class.items(), ("(all)", labelled), *unwanted]:
-            table.add_row(name, f"{points:,}", f"{100 * points / summary.points:.1f}")
+            share = f"{100 * points / summary.points:.1f}"
+            table.add_row(name, f"{points:,}", share, f"{objects.get(name) or '-'}")
         screen.print(table)
         if estimate := summary.estimated_purity:
             line = "Estimated purity: {purity}% (90% interval {low} to {high}) in {scenes} scene(s)"
@@ -163,6 +165,11 @@ def print_evaluation(evaluation: Evaluation) -> None:
             else f"{scores.scenes} scene(s): {overall}, spill {scores.spill}\n"
             f"At boundaries: coverage {scores.boundary_coverage}, "
             f"purity {scores.boundary_purity}, mIoU {scores.boundary_miou}"
+        )
+    if objects := evaluation.objects:
+        screen.print(
+            f"{objects.true:,} true objects: mean IoU {objects.mean_iou}, {objects.recall}% found "
+            f"(IoU 50 or more); {objects.precision}% of the labelled objects are one of those"
         )
     if missing := evaluation.unlabelled:
         screen.print(f"Not scored: {len(missing)} scene(s) with no labels, such as {missing[0]}")

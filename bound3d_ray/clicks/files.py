@@ -126,7 +126,8 @@ def _given(scene: str, path: str, rows: list[Row], classes: list[str] | None) ->
             "rename each pick to its class, or save a folder with one file for each class"
         )
     rows = _named_after(path, rows) if _are_bare(rows) else rows
-    return GivenClicks(path, [_spelt(path, row, spelling) for row in rows])
+    objects = {row.line: class_key(name) for row in rows if (name := row.cells.get("object"))}
+    return GivenClicks(path, [_spelt(path, row, spelling) for row in rows], objects=objects)
 
 
 def _by_class(found: ClassFiles) -> GivenClicks | None:

@@ -1,7 +1,7 @@
 """A scene's clicks before they are placed: given in files, to be drawn from the truth, or none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bound3d_ray.clicks.budgets import Budget
 from bound3d_ray.formats.click_table import Click
@@ -13,6 +13,7 @@ class GivenClicks:
     file: str
     clicks: list[Click]
     places: Sequence[str] = ()  # for clicks from several files, whose `line` is an index into this
+    objects: Mapping[int, str] = field(default_factory=dict)  # by line, where the file names one
 
     def place(self, line: int) -> str:
         return self.places[line] if self.places else f"{self.file}, line {line}"

@@ -39,14 +39,21 @@ def lift_pixel(view: View, u: float, v: float) -> Floats:
 
 
 def place_clicks(
-    nodes: Nodes, clicks: Sequence[Click], snap_distance: float
+    nodes: Nodes, clicks: Sequence[Click], snap_distance: float, rows: int | None = None
 ) -> tuple[PlacedClicks, dict[int, str]]:
-    """Takes clicks with a position or a point. Also returns, by line, why any were left out."""
+    """Takes clicks with a position or a point. Also returns, by line, why any were left out.
+
+    A click can name the first `rows` points, which are the file's.
+    """
+    rows = rows or len(nodes.points)
     positions = np.array([click.position or (np.nan,) * 3 for click in clicks]).reshape(-1, 3)
     local = to_local(positions, nodes.origin)
     asked, usable = ~np.isnan(local[:, 0]), np.flatnonzero(nodes.node_of_point >= 0)
     nearest = np.full(len(clicks), -1)
-    nearest[asked] = nearest_within(local[asked], nodes.points.take(usable, 0), snap_distance)[0]
+    if asked.any():
+        nearest[asked] = nearest_within(local[asked], nodes.points.take(usable, 0), snap_distance)[
+            0
+        ]
 
     left_out, by_point = {}, dict[int, list[Click]]()
     for click, found in zip(clicks, nearest, strict=True):
@@ -54,8 +61,8 @@ def place_clicks(
             left_out[click.line] = f"no point of the scan lies within {snap_distance} m"
         elif click.point is None:
             by_point.setdefault(int(usable[found]), []).append(click)
-        elif not 0 <= click.point < len(nodes.points):
-            left_out[click.line] = f"the scan's points are numbered 0 to {len(nodes.points) - 1}"
+        elif not 0 <= click.point < rows:
+            left_out[click.line] = f"the scan's points are numbered 0 to {rows - 1}"
         elif nodes.node_of_point[click.point] < 0:
             left_out[click.line] = "its point has no usable position"
         else:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from bound3d_ray.errors import InputError
@@ -13,7 +13,7 @@ from bound3d_ray.store.files import read_text
 
 _SEPARATORS = ",;\t| "
 _PLACES = (("x", "y", "z"), ("index",), ("view", "u", "v"))
-_COLUMNS = {"label", "scene"}.union(*_PLACES)
+_COLUMNS = {"label", "scene", "object"}.union(*_PLACES)
 _UNIT = r"(?:[cm]?m|ft|in|px|pixels?|met(?:re|er)s?|feet|text|-)"
 _LATEST_HEADER = 50  # lines
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
@@ -126,3 +126,12 @@ def _rows(lines: list[str], start: int, separator: str, header: list[str]) -> It
         )
         if not has_units and not is_comment and column_names(cells) != header:
             yield Row(start + 1 + reader.line_num, by_column | {"": "".join(cells[len(header) :])})
+
+
+def encode_table(header: list[str], rows: Iterable[list[object]]) -> bytes:
+    """As CSV, in which no name is taken for a formula."""
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(header)
+    table.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark

@@ -3,8 +3,13 @@
 import posixpath
 from collections.abc import Callable
 
-from bound3d_ray.formats import e57, las, las_units, npy, pcd, ply, xyz
-from bound3d_ray.formats.fields import Fields
+from bound3d_ray.arrays import Bools
+from bound3d_ray.formats import e57, las, las_units, npy, pcd, ply, ptx, xyz
+from bound3d_ray.formats.colours import RGB
+from bound3d_ray.formats.fields import Fields, cloud_of
+from bound3d_ray.formats.meshes import gltf, obj
+from bound3d_ray.formats.meshes.mesh import NO_FACES, Mesh
+from bound3d_ray.formats.parsing import parsing
 from bound3d_ray.store.files import Entry
 
 # These suffixes always mean a cloud.
@@ -15,6 +20,10 @@ SURE: dict[str, Callable[[Entry], Fields]] = {
     ".pcd": pcd.read_fields,
     **dict.fromkeys(xyz.SUFFIXES, xyz.read_fields),
 }
+MESHES = {".glb": gltf.read_mesh, ".gltf": gltf.read_mesh, ".obj": obj.read_mesh}
+# Often saved beside a cloud of the same scene, which then counts instead. By preference.
+SECOND_CHOICE = (".ptx", *MESHES)
+_FAINT_SPLAT = -1.0  # the logit of an opacity of 27%
 # Other files have these too, so the first bytes decide.
 UNSURE = dict.fromkeys(xyz.SHARED_SUFFIXES, xyz) | {".npy": npy, ".npz": npy}
 
@@ -24,8 +33,30 @@ def suffix_of(path: str) -> str:
 
 
 def read_fields(file: Entry) -> Fields:
-    suffix = suffix_of(file.path)
+    if (suffix := suffix_of(file.path)) in MESHES:
+        coord, colour = MESHES[suffix](file).vertices
+        tints = () if colour is None else zip(RGB, colour.T, strict=True)
+        return dict([*zip("xyz", coord.T, strict=True), *tints])
+    if suffix == ".ptx":
+        return ptx.read_fields(file)
     return SURE[suffix](file) if suffix in SURE else UNSURE[suffix].read_fields(file)
+
+
+def read_shape(file: Entry) -> tuple[Mesh, Bools | None]:
+    """Its points with any faces, and which are Gaussian splats too faint to be a surface."""
+    if (suffix := suffix_of(file.path)) in MESHES:
+        return MESHES[suffix](file), None
+    fields, faces = ply.read_mesh(file.path) if suffix == ".ply" else (read_fields(file), NO_FACES)
+    is_splats = "opacity" in fields and "f_dc_0" in fields
+    with parsing(file.path):
+        return Mesh(cloud_of(fields), faces), fields[
+            "opacity"
+        ] < _FAINT_SPLAT if is_splats else None
+
+
+def is_cloud(path: str) -> bool:
+    """Whether its suffix is one that a cloud or a mesh may have."""
+    return suffix_of(path) in (*SURE, *UNSURE, *SECOND_CHOICE)
 
 
 def looks_like_cloud(file: Entry) -> bool:

@@ -18,7 +18,13 @@ ORIGINS = [origin.name.lower() for origin in Origin]
 _COLOURS = ("red", "green", "blue")
 
 
-def encode_labels(cloud: Cloud, labels: Labels, classes: list[str], format_version: int) -> bytes:
+def encode_labels(
+    cloud: Cloud,
+    labels: Labels,
+    classes: list[str],
+    format_version: int,
+    objects: Ints | None = None,
+) -> bytes:
     columns = dict(zip("xyz", np.ascontiguousarray(cloud.coord.T), strict=True))
     columns["label"] = encode_names(labels.label.astype(np.int16), classes, UNLABELLED)
     columns["confidence"] = labels.confidence.astype(np.float32)
@@ -27,11 +33,13 @@ def encode_labels(cloud: Cloud, labels: Labels, classes: list[str], format_versi
     columns["origin"] = encode_names(labels.origin.astype(np.int8), ORIGINS, Origin.NONE)
     columns["round"] = labels.round
     columns["boundary_distance"] = labels.boundary_distance
+    if objects is not None:
+        columns["object"] = pa.array(objects, pa.int32(), mask=objects == UNLABELLED)
     sink = pa.BufferOutputStream()
     pq.write_table(
         pa.table(columns, metadata={"bound3d_format": str(format_version)}),
         sink,
-        use_dictionary=["label", "origin", "round", "red", "green", "blue"],
+        use_dictionary=["label", "origin", "round", "object", "red", "green", "blue"],
         write_statistics=False,
     )
     return bytes(sink.getvalue())
@@ -43,10 +51,25 @@ def read_labels(path: str, classes: list[str]) -> tuple[Floats, Ints]:
         return stacked(table, "xyz"), decode_names(table["label"], classes, UNLABELLED)
 
 
+def read_objects(path: str) -> Ints | None:
+    with open_table(path, ["object"]) as table:
+        return objects_in(table)
+
+
 def read_whole(path: str, classes: list[str]) -> tuple[Cloud, Labels]:
     with open_table(path) as table:
-        colour = stacked(table, _COLOURS) if "red" in table.column_names else None
-        return Cloud(stacked(table, "xyz"), colour), Labels(*label_columns(table, classes), [])
+        return cloud_and_labels(table, classes)
+
+
+def cloud_and_labels(table: pa.Table, classes: list[str]) -> tuple[Cloud, Labels]:
+    colour = stacked(table, _COLOURS) if "red" in table.column_names else None
+    return Cloud(stacked(table, "xyz"), colour), Labels(*label_columns(table, classes), [])
+
+
+def objects_in(table: pa.Table) -> Ints | None:
+    """Label files from before 0.5 have none."""
+    has_objects = "object" in table.column_names
+    return table["object"].fill_null(UNLABELLED).to_numpy() if has_objects else None
 
 
 def label_columns(table: pa.Table, classes: list[str]) -> tuple[Ints, Floats, Ints, Ints, Floats]:

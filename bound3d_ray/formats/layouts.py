@@ -1,6 +1,7 @@
 """Every layout that is recognised, and the order in which they claim files."""
 
 import posixpath
+from collections import Counter
 from dataclasses import replace
 
 from bound3d_ray.formats import clouds
@@ -8,6 +9,7 @@ from bound3d_ray.formats.captures import (
     arkit,
     manifest,
     nerfstudio,
+    posed_images,
     redwood,
     replica,
     scannet_export,
@@ -21,9 +23,22 @@ from bound3d_ray.formats.listing import Listing
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scene_names import composed
 from bound3d_ray.settings import ScanSettings
-from bound3d_ray.store.files import ReadMany, concurrently, list_files
+from bound3d_ray.store.files import Entry, ReadMany, concurrently, list_files
+from bound3d_ray.store.label_store import fingerprint
 
-_FILMED = (manifest, scannet_export, nerfstudio, tum, redwood, threedmatch, replica, arkit, sens)
+_ASSETS = ".mtl", ".bin", ".jpg", ".jpeg", ".png", ".webp"
+_FILMED = (
+    manifest,
+    scannet_export,
+    nerfstudio,
+    tum,
+    redwood,
+    threedmatch,
+    replica,
+    arkit,
+    posed_images,
+    sens,
+)
 CAPTURES = {layout.name: layout for layout in (module.LAYOUT for module in (*_FILMED, stanford))}
 DATA_SETS = {
     data_set.name: data_set
@@ -56,7 +71,7 @@ def recognise(
 
 
 def looked_for() -> str:
-    suffixes = " ".join([*clouds.SURE, *clouds.UNSURE])
+    suffixes = " ".join([*clouds.SURE, *clouds.UNSURE, *clouds.SECOND_CHOICE])
     lines = [f"Clouds: {suffixes}"]
     lines += [f"{layout.name}: {layout.looks_for}" for layout in CAPTURES.values()]
     lines += [
@@ -84,6 +99,21 @@ def _lone_clouds(listing: Listing, read_many: ReadMany) -> list[Scan]:
     if not listing.is_one_file:
         verdicts = read_many(clouds.looks_like_cloud, unsure, listing.root)
         unsure = [file for file, is_cloud in zip(unsure, verdicts, strict=True) if is_cloud]
-    return [
-        Scan(listing.name(file.path), file.path, [file]) for file in listing.take(files + unsure)
-    ]
+    stems, last = stems | {_stem(file.path) for file in unsure}, []
+    for suffix in clouds.SECOND_CHOICE:
+        found = listing.take(listing.left(suffix))
+        last += [f for f in found if _stem(f.path) not in stems and not listing.is_in_scene(f.path)]
+        stems.update(_stem(file.path) for file in found)
+    files = listing.take(files + unsure) + _with_assets(listing, last)
+    return [Scan(listing.name(file.path), file.path, [file]) for file in files]
+
+
+def _with_assets(listing: Listing, files: list[Entry]) -> list[Entry]:
+    """A mesh's version includes the materials that its name or its folder shows to be its own."""
+    meshes, found = Counter(posixpath.dirname(file.path) for file in files), []
+    for file in files:
+        folder = posixpath.dirname(file.path)
+        start = f"{folder}/" if meshes[folder] == 1 else posixpath.splitext(file.path)[0]
+        assets = listing.take(listing.starting(start, _ASSETS))
+        found.append(file._replace(version=fingerprint(file.version, assets)) if assets else file)
+    return found

@@ -45,6 +45,10 @@ class Listing:
         paths = self._paths[first:last]
         return [self._entries[path] for path in paths if matches(path, len(folder) + 1)]
 
+    def starting(self, start: str, suffixes: tuple[str, ...]) -> list[Entry]:
+        first, last = (bisect_left(self._paths, start + end) for end in ("", "\U0010ffff"))
+        return [self._entries[p] for p in self._paths[first:last] if p.lower().endswith(suffixes)]
+
     def file(self, path: str) -> Entry | None:
         """It may lie outside SCANS, as a data set's files do when one scene is named."""
         inside = path.startswith(f"{self.root}/") or path == self.root

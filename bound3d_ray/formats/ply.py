@@ -1,4 +1,4 @@
-"""PLY clouds and meshes. Only vertices are decoded; faces are checked to be whole."""
+"""PLY clouds and meshes."""
 
 import io
 import re
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from bound3d_ray.arrays import Bytes, Ints, kernel
 from bound3d_ray.formats.colours import RGB
 from bound3d_ray.formats.fields import Fields, cloud_of
+from bound3d_ray.formats.meshes.mesh import NO_FACES
+from bound3d_ray.formats.meshes.polygons import triangulate
 from bound3d_ray.formats.parsing import check_points, parsing, read_checked
 from bound3d_ray.scene import Cloud
 
@@ -26,6 +28,9 @@ _TYPES = dict(
 )
 _LONGEST_HEADER = 1 << 20
 
+Polygons = tuple[Ints, Ints]  # the vertices of all faces, and how many each face has
+_NO_POLYGONS: Polygons = np.empty(0, np.int32), np.empty(0, np.int64)
+
 
 @dataclass
 class _Element:
@@ -37,6 +42,11 @@ class _Element:
     def has_lists(self) -> bool:
         return any(length for _, _, length in self.properties)
 
+    def corner_list(self) -> int:
+        """The place of a face's vertices among its properties, or -1."""
+        lists = [length and name.startswith("vertex_ind") for name, _, length in self.properties]
+        return lists.index(True) if self.name == "face" and True in lists else -1
+
     def scalars(self) -> list[tuple[str, str]]:
         return [(name, kind) for name, kind, length in self.properties if not length]
 
@@ -47,28 +57,60 @@ def read_cloud(path: str) -> Cloud:
 
 
 def read_fields(path: str) -> Fields:
+    return _read(path, with_faces=False)[0]
+
+
+def read_mesh(path: str) -> tuple[Fields, Ints]:
+    """With its faces as triangles (F, 3), if it has any."""
+    fields, (corners, sizes) = _read(path, with_faces=True)
+    if not len(sizes):
+        return fields, NO_FACES
+    with parsing(path):
+        return fields, corners[triangulate(cloud_of(fields).coord, corners, sizes)[0]]
+
+
+def _read(path: str, with_faces: bool) -> tuple[Fields, Polygons]:
     data = read_checked(path, _parse_header)
     with parsing(path):
         order, elements, start = _parse_header(data)
         if order == "=":
-            return _text_fields(data[start:], elements)
-        rows = _binary_rows(data, start, elements, order)
-    return {name: rows[name] for name in rows.dtype.names or ()}
+            return _text_fields(data[start:], elements, with_faces)
+        rows, polygons = _binary_rows(data, start, elements, order, with_faces)
+    return {name: rows[name] for name in rows.dtype.names or ()}, polygons
 
 
-def encode_cloud(cloud: Cloud, more: Fields | None = None, comments: Sequence[str] = ()) -> bytes:
+def encode_cloud(
+    cloud: Cloud,
+    more: Fields | None = None,
+    comments: Sequence[str] = (),
+    faces: tuple[Ints, Fields] | None = None,
+) -> bytes:
+    """`faces` are triangles, with their own fields."""
     columns = dict(zip("xyz", cloud.coord.T, strict=True))
     if cloud.colour is not None:
         columns |= zip(RGB, cloud.colour.T, strict=True)
     columns |= more or {}
-    kinds = {name: column.dtype.str[1:] for name, column in columns.items()}
-    spelling = {kind: name for name, kind in reversed(_TYPES.items())}
     header = ["ply", "format binary_little_endian 1.0"]
     header += [f"comment {comment.encode('unicode_escape').decode()}" for comment in comments]
-    header += [f"element vertex {len(cloud.coord)}"]
-    header += [f"property {spelling[kind]} {name}" for name, kind in kinds.items()]
-    rows = np.rec.fromarrays([*columns.values()], [(name, "<" + k) for name, k in kinds.items()])
-    return "\n".join([*header, "end_header\n"]).encode() + rows.tobytes()
+    header += [f"element vertex {len(cloud.coord)}", *_properties(columns)]
+    body = [_packed([*columns.values()])]
+    if faces:
+        corners, of_faces = faces
+        header += [f"element face {len(corners)}", "property list uchar int vertex_indices"]
+        header += _properties(of_faces)
+        threes = np.full(len(corners), 3, np.uint8)
+        body.append(_packed([threes, *corners.astype(np.int32).T, *of_faces.values()]))
+    return b"".join(["\n".join([*header, "end_header\n"]).encode(), *body])
+
+
+def _properties(columns: Fields) -> list[str]:
+    spelling = {kind: name for name, kind in reversed(_TYPES.items())}
+    return [f"property {spelling[c.dtype.str[1:]]} {name}" for name, c in columns.items()]
+
+
+def _packed(columns: list[NDArray[Any]]) -> bytes:
+    layout = [(f"f{n}", "<" + column.dtype.str[1:]) for n, column in enumerate(columns)]
+    return np.rec.fromarrays(columns, layout).tobytes()
 
 
 def _parse_header(data: bytes) -> tuple[str, list[_Element], int]:
@@ -112,7 +154,10 @@ def _truncated(element: _Element, whole: int) -> ValueError:
     return ValueError(f"truncated: {whole:,} of {element.count:,} `{element.name}` rows are there")
 
 
-def _binary_rows(data: bytes, start: int, elements: list[_Element], order: str) -> NDArray[Any]:
+def _binary_rows(
+    data: bytes, start: int, elements: list[_Element], order: str, with_faces: bool
+) -> tuple[NDArray[Any], Polygons]:
+    polygons = _NO_POLYGONS
     for element in elements:
         layout = np.dtype([(name, order + kind) for name, kind in element.scalars()])
         whole = (len(data) - start) // max(layout.itemsize, 1)
@@ -120,37 +165,64 @@ def _binary_rows(data: bytes, start: int, elements: list[_Element], order: str) 
         scalars = np.frombuffer(data, np.uint8, offset=start)
         if element.has_lists() and whole >= element.count:
             sizes = np.array([(int(k[1]), int(n[1]) if n else 0) for _, k, n in element.properties])
-            stored, scalars = scalars, np.empty((end - start) * wanted, np.uint8)
-            whole, length = _skip_lists(stored, element.count, sizes, order == "<", scalars)
-            end = start + length
+            place = element.corner_list() if with_faces else -1
+            stored, lengths = scalars, np.empty(element.count * (place >= 0), np.int64)
+            scalars = np.empty(len(stored) if place >= 0 else (end - start) * wanted, np.uint8)
+            walked = _walk(stored, element.count, sizes, order == "<", place, scalars, lengths)
+            whole, end = walked[0], start + walked[1]
+            if place >= 0 and whole == element.count:
+                corners = np.frombuffer(
+                    scalars, order + element.properties[place][1], lengths.sum()
+                )
+                polygons = corners.astype(np.int32), lengths
         if whole < element.count:
             raise _truncated(element, whole)
         if wanted:
             rows = np.frombuffer(scalars, layout, element.count)
         start = end
-    return rows
+    return rows, polygons
 
 
 @kernel
-def _skip_lists(data: Bytes, count: int, sizes: Ints, little: bool, kept: Bytes) -> tuple[int, int]:
-    """Walks rows of (item size, length size) properties, and fills `kept` with those that are
-    no lists. Returns the whole rows and their end."""
+def _walk(
+    data: Bytes, count: int, sizes: Ints, little: bool, place: int, kept: Bytes, lengths: Ints
+) -> tuple[int, int]:
+    """Walks rows of (item size, length size) properties. Returns the whole rows and their end.
+
+    It fills `kept` and `lengths` from the list at `place`, or else `kept` from all that is no list.
+    """
     at = filled = 0
     for done in range(count):
         for p in range(len(sizes)):
             width, items = sizes[p, 1], int(sizes[p, 1] == 0)
-            if at + width + items * sizes[p, 0] > len(data):
+            if at + width > len(data):
                 return done, at
-            for byte in range(min(items * sizes[p, 0], len(kept) - filled)):
-                kept[filled] = data[at + byte]
-                filled += 1
             for byte in range(width):
                 value = int(data[at + (width - 1 - byte if little else byte)])
                 items = min(items << 8 | value, len(data))
-            at += width + items * sizes[p, 0]
-        if at > len(data):
-            return done, at
+            at, size = at + width, items * sizes[p, 0]
+            if at + size > len(data):
+                return done, at
+            if p == place:
+                lengths[done] = items
+            if p == place or (place < 0 and not width):
+                for byte in range(min(size, len(kept) - filled)):
+                    kept[filled] = data[at + byte]
+                    filled += 1
+            at += size
     return count, at
+
+
+def _text_polygons(lines: list[bytes], element: _Element) -> Polygons:
+    corners, sizes = list[bytes](), list[int]()
+    for words in map(bytes.split, lines):
+        for _, _, length in element.properties[: element.corner_list()]:
+            words = words[1 + (int(words[0]) if length else 0) :]
+        sizes.append(int(words[0]))
+        corners += words[1 : 1 + sizes[-1]]
+    if len(corners) != sum(sizes):
+        raise ValueError("damaged or truncated faces")
+    return np.array([*map(int, corners)], np.int32), np.array(sizes, np.int64)
 
 
 def _without_lists(line: bytes, element: _Element) -> bytes:
@@ -161,7 +233,10 @@ def _without_lists(line: bytes, element: _Element) -> bytes:
     return b" ".join(kept)
 
 
-def _text_fields(body: bytes, elements: list[_Element]) -> Fields:
+def _text_fields(
+    body: bytes, elements: list[_Element], with_faces: bool
+) -> tuple[Fields, Polygons]:
+    polygons = _NO_POLYGONS
     stream = io.BytesIO(body.replace(b"\r", b"\n").replace(b",", b"."))
     lines = (line for line in stream if not line.isspace())
     for element in elements:
@@ -170,6 +245,8 @@ def _text_fields(body: bytes, elements: list[_Element]) -> Fields:
         ]
         if len(element_lines) < element.count:
             raise _truncated(element, len(element_lines))
+        if with_faces and element.corner_list() >= 0:
+            polygons = _text_polygons(element_lines, element)
         if element.name == "vertex":
             layout = [(name, "f8") for name, _ in element.scalars()]
             kinds = dict(element.scalars())
@@ -183,7 +260,7 @@ def _text_fields(body: bytes, elements: list[_Element]) -> Fields:
                 raise ValueError(
                     f"damaged or truncated vertices: {str(error).split(';')[0]}"
                 ) from error
-    return {name: _as_declared(rows[name], kind) for name, kind in kinds.items()}
+    return {name: _as_declared(rows[name], kind) for name, kind in kinds.items()}, polygons
 
 
 def _as_declared(column: NDArray[Any], kind: str) -> NDArray[Any]:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 
+from bound3d_ray.arrays import Bools
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.formats import clouds
 from bound3d_ray.formats.column_guess import GuessedFields
 from bound3d_ray.formats.fields import Fields, cloud_of
 from bound3d_ray.formats.layouts import DATA_SETS, list_scans, looked_for, recognise
 from bound3d_ray.formats.listing import Listing
+from bound3d_ray.formats.meshes.mesh import NO_FACES, Mesh
 from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.parsing import parsing
 from bound3d_ray.formats.scan_record import Scan
@@ -85,6 +87,13 @@ def read_scan(scan: Scan) -> Cloud:
         return cloud_of(fields)
 
 
+def read_shape(scan: Scan) -> tuple[Mesh, Bools | None]:
+    """As `read_scan`, with any faces, and the rows to pass over."""
+    if scan.data_set and DATA_SETS[scan.data_set].read_fields:
+        return Mesh(read_scan(scan), NO_FACES), None
+    return clouds.read_shape(scan.cloud())
+
+
 def guessed_columns(scan: Scan) -> list[str] | None:
     """What its columns of numbers were taken for, if the file does not name them all."""
     if not scan.clouds or scan.data_set:
@@ -98,6 +107,8 @@ def guessed_columns(scan: Scan) -> list[str] | None:
 def scan_axes(scan: Scan, of_frames: Axes | None) -> Axes:
     """The settings win over what the files say, and the files over metres with z up."""
     unit, up = of_frames or Axes(up=DATA_SETS[scan.data_set].up if scan.data_set else "z")
+    if scan.clouds and clouds.suffix_of(scan.clouds[0].path) in (".glb", ".gltf"):
+        up = "y"
     if scan.settings.units:
         unit = METRES[scan.settings.units]
     elif scan.clouds and not scan.data_set:

@@ -11,7 +11,7 @@ from bound3d_ray.method.collection.beliefs import Beliefs
 from bound3d_ray.method.collection.features import PatchDescription, describe_patches
 from bound3d_ray.method.collection.hierarchy import MEDIUM
 from bound3d_ray.method.collection.verdict import Verdict, caution_for
-from bound3d_ray.method.geometry.graph import Graph, connected_pieces
+from bound3d_ray.method.geometry.graph import Graph, connected
 from bound3d_ray.method.geometry.grid import hash_cells
 from bound3d_ray.method.geometry.groups import least_of_each
 from bound3d_ray.method.geometry.nodes import spokesmen
@@ -106,5 +106,6 @@ def _joined_to(graph: Graph, label: Ints, points: Ints) -> Bools:
     of_node = np.empty(len(graph.coord) + 1, np.int32)
     for rows in (..., points):
         of_node[graph.node_of_point[rows]] = label[rows]
-    piece = connected_pieces(of_node[:-1], graph.neighbours)
+    node, slot = np.nonzero(of_node[graph.neighbours] == of_node[:-1, None])
+    piece = connected(len(graph.coord), node.astype(np.int32), graph.neighbours[node, slot])
     return graph.at_points(np.isin(piece, piece[graph.node_of_point[points]]), False)

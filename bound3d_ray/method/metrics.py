@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Floats, Ints
+from bound3d_ray.scene import UNLABELLED, Truth
 
 BOUNDARY_RADIUS = 0.1  # metres to the nearest point of another true class
 
@@ -31,6 +32,11 @@ class Scores:
     boundary_miou: float
     spill: float
     classes: dict[str, ClassScore]
+
+
+class Counts(NamedTuple):
+    confusions: Ints
+    objects: Floats = np.zeros(4)  # as from `object_counts`
 
 
 def confusions(coord: Floats, truth: Ints, label: Ints, classes: int) -> Ints:
@@ -114,3 +120,36 @@ class _Tally(NamedTuple):
 
 def _percent(part: float, whole: float) -> float:
     return round(100 * float(part) / max(float(whole), 1), 1)
+
+
+@dataclass(frozen=True)
+class ObjectScores:
+    """Percentages. An object is found where a labelled object of its class has an IoU of 50."""
+
+    true: int
+    mean_iou: float  # of each true object with the labelled one of its class that fits it best
+    recall: float
+    precision: float  # among the labelled objects that lie mostly on annotated points
+
+
+def object_counts(truth: Truth, label: Ints, objects: Ints, wanted: Bools) -> Floats:
+    """True objects, the sum of their IoUs, those found, and labelled objects. They add up."""
+    assert truth.instance is not None
+    is_known = (truth.segment >= 0) & (truth.instance >= 0)
+    keys = truth.instance[is_known].astype(np.int64) * len(wanted) + truth.segment[is_known]
+    names, true, true_size = np.unique(keys, return_inverse=True, return_counts=True)
+    given = np.where(np.append(wanted, False)[label], objects, UNLABELLED).astype(np.int64) + 1
+    size = np.bincount(given[is_known], minlength=given.max() + 1)
+    is_right = (label == truth.segment)[is_known]
+    pairs, shared = np.unique(true[is_right] << 32 | given[is_known][is_right], return_counts=True)
+    first, second, best = pairs >> 32, pairs & 0xFFFFFFFF, np.zeros(len(names))
+    np.maximum.at(best, first, shared / (true_size[first] + size[second] - shared))
+    best = best[wanted[names % len(wanted)]]
+    judged = np.count_nonzero((2 * size > np.bincount(given))[1:])
+    return np.array([len(best), best.sum(), np.sum(best >= 0.5), judged])
+
+
+def object_scores(counts: Floats) -> ObjectScores:
+    true, ious, found, judged = counts
+    shares = _percent(ious, true), _percent(found, true), _percent(found, max(judged, found))
+    return ObjectScores(int(true), *shares)

@@ -4,23 +4,21 @@ import re
 
 import numpy as np
 
-from bound3d_ray.arrays import Ints
 from bound3d_ray.clicks.files import read_clicks
 from bound3d_ray.clicks.kinds import GivenClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.sources import ClickSource
-from bound3d_ray.errors import Failure, InputError, naming
+from bound3d_ray.errors import Failure, InputError
 from bound3d_ray.formats import clouds
 from bound3d_ray.formats.click_table import NoClicksError, read_rows
-from bound3d_ray.formats.label_table import read_whole
 from bound3d_ray.formats.scene_names import SceneNames
-from bound3d_ray.method.geometry.nodes import voxel_downsample
-from bound3d_ray.method.metrics import confusion
+from bound3d_ray.method.metrics import Counts, confusion
 from bound3d_ray.scans.loading import LoadedScan
 from bound3d_ray.scans.misalignment import Verdict
 from bound3d_ray.scans.same_scan import recorded_scan
+from bound3d_ray.scans.stored_scene import StoredScene
 from bound3d_ray.scans.views import choose_views
-from bound3d_ray.scene import Axes, Origin, class_key
+from bound3d_ray.scene import Origin, class_key
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.files import concurrently, list_files
 from bound3d_ray.store.label_store import LabelStore
@@ -32,8 +30,7 @@ _TRIED, _LARGEST_TABLE = 5, 1 << 26  # files, and bytes
 def holds_clicks(root: str) -> bool:
     """Whether it is all text, and its first table names classes. A labelled scan numbers them."""
     files = sorted(list_files(root).values())
-    readable = {*clouds.SURE, *clouds.UNSURE, ".json"}
-    if any(clouds.suffix_of(f.path) in readable and not clouds.is_text(f.path) for f in files):
+    if any(clouds.is_cloud(f.path) and not clouds.is_text(f.path) for f in files):
         return False
     for file in sorted(files, key=lambda file: clouds.suffix_of(file.path) != ".csv")[:_TRIED]:
         try:
@@ -62,18 +59,18 @@ def count_clicks(
     scene: str,
     record: SceneRecord | None,
     clicks: GivenClicks,
-) -> Ints:
-    """As `confusions`, with nothing at boundaries. Clicks that made the labels prove nothing."""
-    cloud, labels = read_whole(path := store.path("labels", scene), classes)
-    axes, views = record.axes() if record else Axes(), None
-    with naming(path):
-        nodes = voxel_downsample(*axes.upright_cloud(cloud), settings.cloud.voxel)
-    if record and (clicked_views := views_in(clicks)):
+) -> Counts:
+    """With nothing at boundaries. Clicks that made the labels prove nothing."""
+    if not record:
+        raise InputError(store.damage(scene))
+    stored, views = StoredScene(store, record, classes, settings), None
+    if clicked_views := views_in(clicks):
         views = choose_views(recorded_scan(record, ScanSettings()), settings.views, clicked_views)
-    loaded = LoadedScan(cloud, axes, nodes, [], Verdict())
+    loaded = LoadedScan(stored.cloud, record.axes(), stored.nodes(), [], Verdict(), record.samples)
     points, numbers, names = place_on_scan(clicks, scene, loaded, views, settings)[0]
     keys = [class_key(name) for name in classes]
     truth = np.array([keys.index(class_key(name)) for name in names])[numbers]
+    labels = stored.labels
     is_new = labels.origin[points] != Origin.CLICK
     counts = confusion(truth[is_new], labels.label[points[is_new]], len(classes))
-    return np.stack([counts, np.zeros_like(counts)])
+    return Counts(np.stack([counts, np.zeros_like(counts)]))

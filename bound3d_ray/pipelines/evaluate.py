@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bound3d_ray.arrays import Bools, Ints
+from bound3d_ray.arrays import Bools
 from bound3d_ray.clicks.kinds import GivenClicks
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import points_memory, points_seconds
@@ -17,11 +17,11 @@ from bound3d_ray.cluster.process import attempt
 from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.errors import Failure, UsageError
-from bound3d_ray.formats.label_table import read_labels
+from bound3d_ray.formats.label_table import read_labels, read_objects
 from bound3d_ray.formats.name_lists import Listed, read_classes
 from bound3d_ray.formats.scans import SceneNames, scan_at
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth, read_truth
-from bound3d_ray.method.metrics import confusions, score
+from bound3d_ray.method.metrics import Counts, confusions, object_counts, object_scores, score
 from bound3d_ray.pipelines.click_scores import count_clicks, find_clicks, holds_clicks
 from bound3d_ray.pipelines.summary import Evaluation, Summary
 from bound3d_ray.scans.remembered import last_reading
@@ -81,11 +81,18 @@ def evaluate(
     classes = truth_classes(classes_file, description, [*sources.values(), *given.values()])
     wanted = _wanted(classes, only)
     paths = [source.path for source in sources.values()]
-    step = partial(_count, store, classes, reading)
-    total = _total(store, step, len(classes), sources, records, failures, config, observer, paths)
+    step = partial(_count, store, classes, wanted, reading)
+    total, objects = _total(
+        store, step, len(classes), sources, records, failures, config, observer, paths
+    )
     scores = score(total, classes, len(chosen) - len(failures), wanted)
     unlabelled = [] if scenes else sorted(given.keys() - labels.keys())
-    return Evaluation(scores, dict(sorted(failures.items())), unlabelled)
+    return Evaluation(
+        scores,
+        dict(sorted(failures.items())),
+        unlabelled,
+        object_scores(objects) if objects[0] else None,
+    )
 
 
 def _against_clicks(
@@ -110,7 +117,7 @@ def _against_clicks(
     spelling = {class_key(name): name for name in reversed([*known, *clicked])}
     classes = [*dict.fromkeys(spelling[class_key(name)] for name in [*known, *clicked])]
     step = partial(count_clicks, store, classes, part_of(config, Settings))
-    total = _total(store, step, len(classes), given, records, failures, config, observer, [])
+    total, _ = _total(store, step, len(classes), given, records, failures, config, observer, [])
     if not (total.any() or failures):
         raise UsageError(
             f"{root}: has no click on these scenes, but for those that the labels were made from"
@@ -122,7 +129,7 @@ def _against_clicks(
 
 def _total(
     store: LabelStore,
-    step: Callable[..., Ints],
+    step: Callable[..., Counts],
     classes: int,
     truth: Mapping[str, object],
     records: Mapping[str, SceneRecord],
@@ -130,22 +137,23 @@ def _total(
     config: Config,
     observer: Observer,
     paths: list[str],
-) -> Ints:
-    """The scenes' confusions together. It adds those that fail to `failures`."""
+) -> Counts:
+    """The scenes' counts together. It adds those that fail to `failures`."""
     points = {name: records[name].points if name in records else 0 for name in truth}
     calls = (
         SceneCall(name, points_memory(points[name]), (name, records.get(name), source))
         for name, source in truth.items()
     )
-    total = np.zeros((2, classes + 1, classes + 1), np.int64)
+    total, objects = np.zeros((2, classes + 1, classes + 1), np.int64), np.zeros(4)
     seconds = (_TIMES_LABELLING * points_seconds(count) for count in points.values())
     with open_executor(config, seconds, observer, paths=[store.root, *paths]) as executor:
         for name, counted in for_each_scene(executor, "Scoring", step, calls, len(truth)):
             if isinstance(counted, Failure):
                 failures[name] = counted.cause
             else:
-                total += counted
-    return total
+                total += counted.confusions
+                objects += counted.objects
+    return Counts(total, objects)
 
 
 def with_scores(
@@ -163,24 +171,27 @@ def with_scores(
     return replace(summary, evaluation=evaluation)
 
 
-def _wanted(classes: list[str], only: Sequence[str]) -> Bools | None:
+def _wanted(classes: list[str], only: Sequence[str]) -> Bools:
     keys = [class_key(name) for name in classes]
     if unknown := [name for name in only if class_key(name) not in keys]:
         raise UsageError(f"--only {unknown[0]}: the truth's classes are {', '.join(classes)}")
-    return np.isin(keys, [class_key(name) for name in only]) if only else None
+    return np.isin(keys, [class_key(name) for name in only or classes])
 
 
 def _count(
     store: LabelStore,
     classes: list[str],
+    wanted: Bools,
     reading: ScanSettings,
     scene: str,
     record: SceneRecord | None,
-    truth: TruthSource,
-) -> Ints:
-    coord, label = read_labels(store.path("labels", scene), classes)
+    source: TruthSource,
+) -> Counts:
+    coord, label = read_labels(path := store.path("labels", scene), classes)
     if record:
-        check_rows(record, coord, truth, reading)
-    segment = read_truth(truth, len(label), classes).segment
-    axes = record.axes() if record else Axes()
-    return confusions(axes.upright(coord), segment, label, len(classes))
+        check_rows(record, coord, source, reading)
+    truth, axes = read_truth(source, len(label), classes), record.axes() if record else Axes()
+    counts = Counts(confusions(axes.upright(coord), truth.segment, label, len(classes)))
+    if truth.instance is None or (objects := read_objects(path)) is None:
+        return counts
+    return counts._replace(objects=object_counts(truth, label, objects, wanted))

@@ -1,50 +1,25 @@
 """`export`: writes a store's scenes in another format, over nothing but an earlier export."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-
 from bound3d_ray.cluster.choice import open_executor
-from bound3d_ray.cluster.costs import points_memory, points_seconds
-from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
+from bound3d_ray.cluster.costs import points_seconds
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, part_of, stored_config
 from bound3d_ray.errors import UsageError
-from bound3d_ray.formats.exports import to_las, to_ply, to_pointcept, to_scannet
-from bound3d_ray.formats.exports.folder import CLASSES, ExportFolder, check_reachable
-from bound3d_ray.formats.exports.scene import LabelledScene, Writer
+from bound3d_ray.formats.exports.folder import ExportFolder
 from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.scans import SceneNames
+from bound3d_ray.pipelines.exporting.boxes import export_boxes
+from bound3d_ray.pipelines.exporting.job import ExportJob, Writing
+from bound3d_ray.pipelines.exporting.masks import export_masks
+from bound3d_ray.pipelines.exporting.scene_files import export_files
 from bound3d_ray.pipelines.summary import Exported
-from bound3d_ray.scans.stored_scene import StoredScene
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.files import writing
 from bound3d_ray.store.label_store import LabelStore
-from bound3d_ray.store.records import SceneRecord
-from bound3d_ray.store.set_aside import SetAside
 
 _TIMES_LABELLING = 0.25  # what a scene costs
-_WRITERS: dict[str, Callable[[LabelledScene], list[Writer]]] = {
-    "ply": to_ply.writers,
-    "las": partial(to_las.writers, compressed=False),
-    "laz": partial(to_las.writers, compressed=True),
-    "pointcept": to_pointcept.writers,
-    "scannet": to_scannet.writers,
-}
-
-
-@dataclass(frozen=True)
-class _Writing:
-    """What all of an export's scenes share."""
-
-    store: LabelStore
-    settings: Settings  # that the labels were made with
-    kind: str
-    root: str
-    classes: list[str]
-    by_class: bool
+_SECONDS_A_MASK = 0.2
+FORMATS = "ply", "las", "laz", "pointcept", "scannet", "mesh", "boxes", "masks"
 
 
 def export(
@@ -55,9 +30,12 @@ def export(
     by_class: bool,
     config: Config,
     observer: Observer = SILENT,
+    every_frame: bool = False,
 ) -> Exported:
-    if kind not in _WRITERS:
-        raise UsageError(f"the format {kind!r} is none of {', '.join(_WRITERS)}")
+    if kind not in FORMATS:
+        raise UsageError(f"the format {kind!r} is none of {', '.join(FORMATS)}")
+    if every_frame and kind != "masks":
+        raise UsageError("--all-frames is for --format masks")
     store = LabelStore(results)
     description, labels = store.description(), store.listing("labels")
     if not description or not labels:
@@ -65,48 +43,24 @@ def export(
     names, folder = SceneNames(labels), ExportFolder(out, description["classes"])
     root, classes = folder.root, description["classes"] if kind == "scannet" else folder.classes
     chosen = names.listed(scenes) if scenes else list(labels)
-    files = {name: _files(kind, name, classes) for name in chosen}
-    lists = {"scannet": [], "pointcept": [f"{name}/{CLASSES}" for name in chosen]}
-    folder.claim([*chain.from_iterable(files.values()), *lists.get(kind, [CLASSES])])
     records = store.records(chosen, read_many=reader_for(config))
     failures = {name: store.damage(name) for name in chosen if name not in records}
-    shared = _Writing(store, part_of(stored_config(store), Settings), kind, root, classes, by_class)
-    calls = (SceneCall(r.scene, points_memory(r.points), (r,)) for r in records.values())
-    seconds = (_TIMES_LABELLING * points_seconds(record.points) for record in records.values())
+    shared = Writing(store, part_of(stored_config(store), Settings), kind, root, classes, by_class)
+    seconds = (
+        _TIMES_LABELLING * points_seconds(record.points + record.samples)
+        + (kind == "masks") * _SECONDS_A_MASK * record.keyframes * (1 + 9 * every_frame)
+        for record in records.values()
+    )
     paths = store.root, root, *(record.scan for record in records.values())
     with open_executor(config, seconds, observer, paths=paths) as executor:
-        ended = for_each_scene(executor, "Exporting", partial(_write, shared), calls, len(records))
-        failures |= {name: failure.cause for name, failure in ended if failure}
-    done = [records[name] for name in chosen if name not in failures]
-    notes = list(names.notes)
+        job = ExportJob(shared, folder, executor, records, failures, list(names.notes))
+        if kind == "masks":
+            export_masks(job, every_frame)
+        elif kind == "boxes":
+            export_boxes(job)
+        else:
+            export_files(job)
     if classes != description["classes"]:
-        notes.append("the classes keep the indices of the earlier export there")
-    gone = {scene for _, scene in SetAside(store).listing()} - labels.keys()
-    if stale := sorted(name for name in gone if _files(kind, name, classes)[0] in folder.ours):
-        notes.append(f"it still holds {len(stale):,} scene(s) that were set aside, as {stale[0]}")
-    if kind == "scannet" and (bare := sum(r.points - sum(r.labelled.values()) for r in done)):
-        notes.append(f"{bare:,} points have no label and count as wrong; `predict` labels them all")
-    return Exported(root, [record.scene for record in done], dict(sorted(failures.items())), notes)
-
-
-def _write(shared: _Writing, record: SceneRecord) -> None:
-    check_reachable(shared.root)
-    kind, classes = shared.kind, shared.classes
-    stored = StoredScene(shared.store, record, classes, shared.settings)
-    scene = LabelledScene(
-        record, stored.cloud, stored.labels, classes, shared.by_class, stored.prepare
-    )
-    for file, writer in zip(
-        _files(kind, record.scene, classes), _WRITERS[kind](scene), strict=False
-    ):
-        with writing(f"{shared.root}/{file}") as stream:
-            writer(stream)
-
-
-def _files(kind: str, scene: str, classes: list[str]) -> list[str]:
-    """Scene names are paths from a listing, which has no `..`, so these stay below the root."""
-    if kind == "scannet":
-        to_scannet.ids_of(classes)
-        return [f"{to_scannet.file_stem(scene)}.txt"]
-    ends = to_pointcept.files(classes) if kind == "pointcept" else [f".{kind}"]
-    return [scene + end for end in ends]
+        job.notes.append("the classes keep the indices of the earlier export there")
+    done = [name for name in chosen if name in job.records and name not in failures]
+    return Exported(root, done, dict(sorted(failures.items())), job.notes)

@@ -139,11 +139,11 @@ def _inspect_scene(
         loader = ScanLoader(scan, keyframes, batches, config, Stopwatch())
         loaded = loader.load()
         _describe(finding, loaded.verdict, loaded)
-        finding.notes = loader.record(loaded.nodes, loaded.axes, loaded.verdict).notes
+        finding.notes = loader.record(loaded).notes
         with naming(scan.path):
             connect(loaded.nodes, config.cloud)  # refuses a scan that is too sparse
         if clicks:
-            placed, notes = place_on_scan(clicks, scan.name, loaded, keyframes, config)
+            placed, notes, _ = place_on_scan(clicks, scan.name, loaded, keyframes, config)
             finding.clicks = dict(
                 zip(placed.classes, np.bincount(placed.labels).tolist(), strict=True)
             )
@@ -160,7 +160,7 @@ def _describe(finding: SceneFindings, verdict: Verdict, loaded: LoadedScan | Non
         finding.depth_to_cloud = verdict.alignment.distance
         finding.seen_through = verdict.alignment.seen_through()
     if loaded:
-        finding.points, finding.colour = len(loaded.cloud.coord), loaded.cloud.has_colour()
+        finding.points, finding.colour = loaded.rows, loaded.cloud.has_colour()
         finding.size, finding.spacing = (
             np.ptp(loaded.nodes.coord, 0).tolist(),
             _spacing(loaded.nodes),

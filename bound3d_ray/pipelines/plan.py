@@ -97,8 +97,10 @@ def _summarise(
         name: outcome for name, outcome in outcomes.items() if isinstance(outcome, Failure)
     }
     by_class, by_stage = Counter(dict.fromkeys(plan.run.classes, 0)), Counter[str]()
+    objects = Counter(by_class)
     for record in records.values():
         by_class.update(record.labelled)
+        objects.update(record.objects)
     for record in done.values():
         by_stage.update(record.seconds)
     is_label = plan.run.store.command == "label"
@@ -112,6 +114,7 @@ def _summarise(
         notes=plan.notes + [f"{name}: {note}" for name, r in records.items() for note in r.notes],
         points=sum(record.points for record in records.values()),
         points_by_class=dict(by_class),
+        objects_by_class=dict(objects),
         unwanted_points=sum(record.unwanted for record in records.values()),
         estimated_purity=_estimate(records.values()),
         class_model=plan.class_model,

@@ -15,7 +15,7 @@ from bound3d_ray.errors import naming
 from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scans import find_scans
-from bound3d_ray.method.prepared import prepare_cloud
+from bound3d_ray.method.prepared import prepare_scene
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.garbage import seldom_collected
 from bound3d_ray.pipelines.plan import Plan, Run, conclude
@@ -105,9 +105,9 @@ def _plan(
 
 def _predict_scan(run: Run, predictor: Predictor, place: NetworkPlace, scan: Scan) -> SceneRecord:
     loader = cloud_loader(scan, run.settings, watch := Stopwatch())
-    cloud, axes, verdict = loader.cloud()
+    loaded = loader.load()
     with naming(scan.path), watch("prediction"):
-        scene = prepare_cloud(axes.upright_cloud(cloud), run.settings)
-        result = predictor.segment(scene, cloud.has_colour(), place)
-    record = loader.record(result.graph, axes, verdict)
-    return write_result(run, Key.of(scan, predictor.key).written_into(record, scan), cloud, result)
+        scene = prepare_scene(loaded.nodes, (), run.settings)
+        result = predictor.segment(scene, loaded.cloud.has_colour(), place)
+    record = Key.of(scan, predictor.key).written_into(loader.record(loaded), scan)
+    return write_result(run, record, loaded.cloud, result)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bound3d_ray.arrays import Ints
 from bound3d_ray.formats.label_table import encode_labels
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.objects.find import NO_NAMES, Named, find_objects
 from bound3d_ray.method.review.purity import scene_purity
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.method.unwanted import unwanted, without_unwanted
@@ -26,7 +28,9 @@ class Result(NamedTuple):
     classes: list[str]  # what the labels index
 
 
-def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) -> SceneRecord:
+def write_result(
+    run: Run, record: SceneRecord, cloud: Cloud, result: Result, named: Named = NO_NAMES
+) -> SceneRecord:
     """Returns `record` with the labels' counts and size, and the time that writing took."""
     graph, boundaries, labels, classes = result
     watch = Stopwatch(record.seconds)
@@ -37,14 +41,29 @@ def write_result(run: Run, record: SceneRecord, cloud: Cloud, result: Result) ->
         )
         if NONE not in run.classes:
             labels, classes = _with_present_classes(without_unwanted(labels, classes)[0], classes)
-        table = encode_labels(cloud, labels, classes, FORMAT_VERSION)
-        record = run.store.write_labels(record, table, picture)
-    counts = np.bincount(labels.label + 1, minlength=len(classes) + 1)[1:]
+    with watch("objects"):
+        objects = find_objects(graph, boundaries, labels, named)
+
+    def table(rows: slice) -> bytes:
+        taken = cloud.take(rows), labels.take(rows)
+        return encode_labels(*taken, classes, FORMAT_VERSION, objects[rows])
+
+    with watch("write"):
+        surface = table(slice(record.points, None)) if record.samples else None
+        record = run.store.write_labels(record, table(slice(record.points)), picture, surface)
+    of_rows, class_of = labels.take(slice(record.points)), np.full(objects.max() + 2, UNLABELLED)
+    class_of[objects] = labels.label
+
+    def by_class(label: Ints) -> dict[str, int]:
+        counts = np.bincount(label + 1, minlength=len(classes) + 1)[1:]
+        return dict(zip(classes, counts.tolist(), strict=True))
+
     record = replace(
         record,
         estimated_purity=scene_purity(labels) if run.is_calibrated else None,
-        labelled=dict(zip(classes, counts.tolist(), strict=True)),
-        unwanted=int(np.count_nonzero(unwanted(labels))),
+        labelled=by_class(of_rows.label),
+        objects=by_class(class_of),
+        unwanted=int(np.count_nonzero(unwanted(of_rows))),
         seconds={stage: round(seconds, 4) for stage, seconds in watch.seconds.items()},
     )
     return run.store.write_record(record)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from bound3d_ray.method.metrics import Scores
+from bound3d_ray.method.metrics import ObjectScores, Scores
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Evaluation:
     scores: Scores
     failures: dict[str, str]
     unlabelled: list[str]  # scenes that have truth but no labels, and so are not in the scores
+    objects: ObjectScores | None = None  # where both the truth and the labels have objects
     of_clicks: bool = False  # then a point is a click, and boundary scores and spill mean nothing
 
 
@@ -41,6 +42,7 @@ class Summary:
     notes: list[str]
     points: int
     points_by_class: dict[str, int]
+    objects_by_class: dict[str, int]
     unwanted_points: int  # that have no label since they belong to `none`
     estimated_purity: dict[str, float] | None  # purity, low and high in %, over so many scenes
     class_model: ClassModelSummary | None

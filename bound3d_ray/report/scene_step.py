@@ -7,7 +7,6 @@ import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.errors import InputError
-from bound3d_ray.formats.label_table import read_labels
 from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.method.collection.features import describe_patches
 from bound3d_ray.method.metrics import confusions
@@ -57,14 +56,15 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     colour = cloud.colour if cloud.has_colour() else None
     pictures = dict(layers.of_labels(colour, labels, palette_of(classes, run.classes)))
     if job.truth:
-        label = read_labels(scene.path, run.true_classes)[1]
-        check_rows(record, cloud.coord, job.truth, run.reading)
-        truth = read_truth(job.truth, len(label), run.true_classes).segment
+        label = _as_true(scene, run)
+        check_rows(record, cloud.coord[: record.points], job.truth, run.reading)
+        truth = read_truth(job.truth, record.points, run.true_classes).segment
+        truth = np.pad(truth, (0, record.samples), constant_values=UNLABELLED)
         pictures |= layers.of_truth(label, truth, class_palette(run.true_colours))
         occurring = [run.classes[run.true_colours[index]] for index in np.unique(truth[truth >= 0])]
-        cells = confusions(
-            record.axes().upright(cloud.coord), truth, label, len(run.true_classes)
-        ).ravel()
+        columns = record.axes().upright(cloud.coord), truth, label
+        coord, *of_rows = (column[: record.points] for column in columns)
+        cells = confusions(coord, of_rows[0], of_rows[1], len(run.true_classes)).ravel()
         counted = np.column_stack([np.flatnonzero(cells), cells[cells > 0]]).tolist()
     try:
         if record.keyframes and (
@@ -113,3 +113,8 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
         write_bytes(f"{folder}/{name}.jpg", picture)
     write_bytes(f"{folder}/{FACTS}", facts.encoded())  # last, since it vouches for the pictures
     return facts
+
+
+def _as_true(scene: StoredScene, run: Reporting) -> Ints:
+    """Its labels as indices into the truth's classes."""
+    return StoredScene(run.store, scene.record, run.true_classes, run.settings).labels.label

@@ -1,14 +1,12 @@
 """The collection's suggested and doubtful clicks, as lists and as CSV."""
 
-import csv
-import io
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from bound3d_ray.arrays import Bytes
-from bound3d_ray.formats.click_table import as_text
+from bound3d_ray.formats.click_table import encode_table
 from bound3d_ray.method.review.click_checks import TRAITS, likelier_classes
 from bound3d_ray.report.facts import Mark, SceneFacts
 
@@ -50,7 +48,7 @@ def doubtful_clicks(facts: Mapping[str, SceneFacts]) -> list[tuple[Place, str]]:
 def suggestion_table(places: Iterable[Place]) -> bytes:
     """With `label` left for the user to fill in."""
     rows = ([s, n, "", m.name, m.worth, *m.position] for s, n, m in places)
-    return _table(["scene", "number", "label", "near", "gain", *"xyz"], rows)
+    return encode_table(["scene", "number", "label", "near", "gain", *"xyz"], rows)
 
 
 def doubt_table(doubts: Iterable[tuple[Place, str]]) -> bytes:
@@ -58,12 +56,4 @@ def doubt_table(doubts: Iterable[tuple[Place, str]]) -> bytes:
         [scene, mark.name, likelier, *mark.position, mark.worth]
         for (scene, _, mark), likelier in doubts
     )
-    return _table(["scene", "label", "resembles", *"xyz", "points"], rows)
-
-
-def _table(header: list[str], rows: Iterable[list[object]]) -> bytes:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(header)
-    table.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
-    return text.getvalue().encode("utf-8-sig", "replace")  # Excel needs the mark
+    return encode_table(["scene", "label", "resembles", *"xyz", "points"], rows)

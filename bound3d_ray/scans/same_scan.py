@@ -31,7 +31,7 @@ def compare_with_labels(
     scan: Scan, settings: Settings, record: SceneRecord, path: str
 ) -> Comparison:
     """`path` is the record's label file."""
-    cloud, axes, _ = cloud_loader(scan, settings, Stopwatch()).cloud()
+    cloud, axes = cloud_loader(scan, settings, Stopwatch()).cloud()
     stored, labels = read_whole(path, list(record.labelled))
     if not scan.clouds:
         return Comparison(

@@ -25,12 +25,18 @@ from bound3d_ray.store.records import (
 )
 
 FORMAT_VERSION = 1
-BOUNDARY_VERSION = 2  # raise it whenever the same input would give other nodes or boundaries
+BOUNDARY_VERSION = 3  # raise it whenever the same input would give other nodes or boundaries
 SCORER_VERSION = 2  # and this whenever the same boundaries and clicks would give other labels
 METHOD_VERSION = BOUNDARY_VERSION, SCORER_VERSION
 
 _CLASS_MODEL = "class-model.npz"
-KINDS = {"labels": ".parquet", "boundaries": ".npz", "pictures": ".png", "records": ".json"}
+KINDS = {
+    "labels": ".parquet",
+    "surfaces": ".parquet",
+    "boundaries": ".npz",
+    "pictures": ".png",
+    "records": ".json",
+}
 
 
 def fingerprint(*parts: object) -> str:
@@ -158,7 +164,9 @@ class LabelStore:
             orphans = [listed[name].path for name in listed.keys() - labels.keys()]
             files.concurrently(self.fence.remove, orphans, self.root)
 
-        present = sorted(set(records).intersection(labels, *others))
+        sampled = {name for name, record in records.items() if record.samples}
+        bare = sampled - self.listing("surfaces").keys() if sampled else sampled
+        present = sorted(set(records).intersection(labels, *others) - bare)
         whole = {n: records[n] for n in present if _is_untouched(records[n], labels[n])}
         touched = [(records[name], labels[name]) for name in present if name not in whole]
         whole |= {r.scene: r for r in read_many(self.verified, touched, self.root) if r}
@@ -212,17 +220,21 @@ class LabelStore:
         there = files.bucket_of(self.root) and files.list_files(self.index)
         return decode_index(files.read_bytes(self.index)) if there else {}
 
-    def write_labels(self, record: SceneRecord, table: bytes, picture: bytes | None) -> SceneRecord:
+    def write_labels(
+        self, record: SceneRecord, table: bytes, picture: bytes | None, surface: bytes | None = None
+    ) -> SceneRecord:
         """Returns the record that vouches for them, which is left to `write_record`."""
         fence, scene, labels = self.fence, record.scene, self.path("labels", record.scene)
+        beside = {"pictures": picture, "surfaces": surface}
         if not (etag := fence.create(labels, table)):
             # Withdrawn first, or a crash could leave the old record vouching for the new labels.
             fence.remove(self.path("records", scene))
             fence.confirm(labels, etag := fence.write(labels, table))
-            if picture is None:
-                fence.remove(self.path("pictures", scene))
-        if picture is not None:
-            fence.put(self.path("pictures", scene), picture)
+            for kind in (kind for kind, data in beside.items() if data is None):
+                fence.remove(self.path(kind, scene))
+        for kind, data in beside.items():
+            if data is not None:
+                fence.put(self.path(kind, scene), data)
         return replace(
             record,
             labels_bytes=len(table),

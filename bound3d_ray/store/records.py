@@ -41,6 +41,9 @@ class SceneRecord:
     reading: dict[str, Any] | None = None  # the `scans` settings that are not the defaults
     judged_by: str | None = None  # a fingerprint of the scorer and the class model, if any
     noise: float | None = None  # in metres; without it, the nodes are those from before 0.4
+    samples: int = 0  # points on a mesh's faces, whose labels are in surfaces/
+    objects: dict[str, int] | None = None  # by class; label files from before 0.5 have none
+    clicked_views: list[str] = field(default_factory=list)
     # Only the index has these two.
     etag: str = field(default="", compare=False)  # of the record's own file
     stamp: str = field(default="", compare=False)  # like `fingerprint`, but from listings alone

@@ -11,6 +11,7 @@ _MADE_BY_TRAINING = (
     "summary.json",
     "records",
     "labels",
+    "surfaces",
     "pictures",
     "rounds",
     "tensorboard",

@@ -6,7 +6,7 @@ from bound3d_ray.arrays import Bools, Floats
 from bound3d_ray.method.collection.scorer import node_terms
 
 # Of `calibration_terms`. scripts/fit_calibration.py fits them.
-WEIGHTS = (0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 0.0)
+WEIGHTS = (-0.664, -0.41, -0.713, 1.39, 1.696, -1.311, 0.906)
 
 
 def calibration_terms(chance: Floats, dissent: Floats, in_band: Bools, agreement: float) -> Floats:

@@ -17,6 +17,7 @@ from bound3d_ray.training.inputs import Surface, turned, voxelise
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.tiles import cut_tiles
 
+_NONE_WEIGHT = 0.3  # its examples include the hard parts of wanted objects, which had no label
 _GOLDEN = 0.618034  # of a turn or a cell between passes, so that no two share a grid
 
 
@@ -67,19 +68,19 @@ class Ensemble(NamedTuple):
         return coloured or self.forests.get("grey") if self.settings.forest else None
 
     def likeliest(
-        self, surface: Surface, patches: PatchDescription, among: int
+        self, surface: Surface, patches: PatchDescription, classes: int, abstain: bool
     ) -> tuple[Ints, Floats]:
-        """Each node's best of the first `among` classes, and its probability."""
+        """Each node's best class, and its probability. An output after the `classes` is `none`."""
+        abstain &= self.network.classes > classes
+        weight = np.r_[np.ones(classes), [_NONE_WEIGHT] * abstain].astype(np.float32)
         best, chance = np.empty(count := len(surface.coord), np.int32), np.empty(count, np.float32)
         votes = None
         if (forests := self.forests_for(surface)) and surface.regions:
             seen = patches._replace(features=surface.regions.features)  # perhaps without colour
             votes = forests.votes(seen), forests.known
         for rows, probability in probabilities(self.network, surface, self.settings, None, votes):
-            best[rows], chance[rows] = (
-                probability[:, :among].argmax(1),
-                probability[:, :among].max(1),
-            )
+            best[rows] = (probability[:, : classes + abstain] * weight).argmax(1)
+            chance[rows] = probability[np.arange(len(rows)), best[rows]]
         return best, chance
 
 

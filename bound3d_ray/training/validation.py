@@ -18,7 +18,9 @@ def count_scene(training: Training, name: str, state: SceneState, model: Ensembl
     """Two confusion matrices: of the nodes that have a label, and of the clicked ones."""
     sample = read_sample(training.store.sample(name, 0), classes := training.with_none())
     patches = describe_patches(*open_scene(training, name, state)[1])
-    best = model.likeliest(sample.surface, patches, model.network.classes)[0]
+    best = model.likeliest(sample.surface, patches, len(training.classes), model.settings.abstain)[
+        0
+    ]
     clicked = sample.origin == Origin.CLICK
     # Where the model has no `none`, the few nodes that were taken for it prove nothing.
     label = np.where(sample.label < model.network.classes, sample.label, UNLABELLED)

@@ -10,7 +10,7 @@ from bound3d_ray.method.collection.guesses import Guesses
 from bound3d_ray.scene import UNLABELLED
 
 # What a round may cost by the scorer's estimate, which ignores that the network agrees.
-_PURITY_TO_SPEND, _SPILL_TO_SPEND = 0.01, 0.04
+_PURITY_TO_SPEND, _SPILL_TO_SPEND = 0.007, 0.04
 
 
 def vetted(proposed: Ints, stored: Ints, judged: Guesses, strays: Floats) -> Ints:

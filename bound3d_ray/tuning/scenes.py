@@ -36,7 +36,7 @@ def make_reference(run: Run, job: SceneJob, truth: TruthSource | None, draws: in
     coord, (clicks, labels, classes) = scene.cloud.coord, scene.clicks
     stand_ins: Ints = np.empty((0, len(clicks)), np.int64)
     if truth:
-        read_truth(truth, len(coord), run.classes)
+        read_truth(truth, scene.record.points, run.classes)
     if draws:
         prepared = scene.prepare(run.settings)
         scene.keep_boundaries(run.store, prepared.boundaries)
@@ -59,8 +59,10 @@ def count_labels(run: Run, job: SceneJob, reference: Reference) -> Ints:
 
     if not isinstance(reference, HeldOutClicks):
         label, classes = spread(*scene.clicks), scene.clicks.classes
-        truth = read_truth(reference, len(coord), run.classes).segment
-        return count_pairs(truth, _renumbered(label, classes, run.classes), run.classes)
+        truth = read_truth(reference, scene.record.points, run.classes).segment
+        return count_pairs(
+            truth, _renumbered(label[: len(truth)], classes, run.classes), run.classes
+        )
 
     positions = np.concatenate([reference.position[None], reference.stand_ins])
     rows = _nearest(coord, np.flatnonzero(prepared.graph.node_of_point >= 0), positions)
@@ -79,7 +81,7 @@ def count_prediction(classes: list[str], path: str, reference: Reference) -> Int
     coord, label = read_labels(path, classes)
     if not isinstance(reference, HeldOutClicks):
         return count_pairs(read_truth(reference, len(label), classes).segment, label, classes)
-    rows = _nearest(coord, np.flatnonzero(label != UNLABELLED), reference.position)
+    rows = _nearest(coord, np.flatnonzero(np.isfinite(coord).all(1)), reference.position)
     return count_pairs(
         _renumbered(reference.labels, reference.classes, classes), label[rows], classes
     )

@@ -16,7 +16,7 @@ from bound3d_ray.clicks.placement import lift_pixel
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.capture import find_frame, read_capture
 from bound3d_ray.formats.captures import frames
-from bound3d_ray.formats.captures.images import read_view, undistorted_pixel
+from bound3d_ray.formats.captures.images import read_view, undistorted_pixels
 from bound3d_ray.formats.layouts import CAPTURES
 from bound3d_ray.formats.parsing import HEAD_BYTES
 from bound3d_ray.formats.scans import find_scans
@@ -193,7 +193,7 @@ def test_distortion_is_taken_out_of_images_and_clicks(tmp_path):
     projected = cv2.projectPoints(
         np.array([[0.4, -0.3, 1]]), np.zeros(3), np.zeros(3), matrix, distortion
     )
-    assert undistorted_pixel(frame, view, *projected[0].ravel()) == pytest.approx(
+    assert undistorted_pixels(frame, view, projected[0].reshape(1, 2))[0] == pytest.approx(
         (63.5, 10.9), abs=0.05
     )
 

@@ -35,7 +35,7 @@ def y_up(coord):
 
 def load(path, **settings):
     (scan,) = find_scans(str(path), ScanSettings(**settings)).values()
-    return ScanLoader(scan, None, [], Settings(), Stopwatch()).cloud()[1]
+    return ScanLoader(scan, None, [], Settings(), Stopwatch()).load().axes
 
 
 @pytest.fixture(scope="module")

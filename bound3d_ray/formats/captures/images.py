@@ -37,14 +37,13 @@ def read_view(frame: Frame) -> View:
     return View(frame.pose, colour, lens.camera, depth, depth_lens.camera, unit, normals)
 
 
-def undistorted_pixel(frame: Frame, view: View, u: float, v: float) -> tuple[float, float]:
-    """Where a pixel of the frame's colour file lies in its view."""
+def undistorted_pixels(frame: Frame, view: View, pixels: Floats) -> Floats:
+    """Where pixels (N, 2) of the frame's colour file lie in its view."""
     if not any(frame.lens.distortion) and not frame.lens.is_fisheye:
-        return u, v
+        return pixels
     model, matrix = cv2.fisheye if frame.lens.is_fisheye else cv2, _matrix(view.colour_camera)
-    pixel, distortion = np.array([[[u, v]]], float), np.array(frame.lens.distortion)
-    across, down = model.undistortPoints(pixel, matrix, distortion, P=matrix).ravel()
-    return float(across), float(down)
+    distortion = np.array(frame.lens.distortion)
+    return model.undistortPoints(pixels[None], matrix, distortion, P=matrix).reshape(-1, 2)
 
 
 def decode(data: bytes, flags: int) -> NDArray[Any]:

@@ -3,15 +3,11 @@
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
-
-from bound3d_ray.arrays import Bytes
+from bound3d_ray.arrays import Bytes, Ints
 from bound3d_ray.method.prepared import PreparedScene
-from bound3d_ray.render.palette import class_colour
+from bound3d_ray.render.palette import class_palette
 from bound3d_ray.scene import Cloud, Labels
 from bound3d_ray.store.records import SceneRecord
-
-_UNLABELLED_COLOUR = (205, 205, 205)
 
 Writer = Callable[[BinaryIO], object]
 
@@ -22,10 +18,21 @@ class LabelledScene(NamedTuple):
     labels: Labels
     classes: list[str]
     by_class: bool  # whether points take their class's colour rather than the scan's
-    prepare: Callable[[], PreparedScene]
+    prepare: Callable[[], PreparedScene]  # with any samples of a mesh's faces, after the rows
+    objects: Ints | None  # label files from before 0.5 have none
+
+    def rows_alone(self) -> "LabelledScene":
+        """Without the samples of a mesh's faces."""
+        rows = slice(self.record.points)
+        objects = None if self.objects is None else self.objects[rows]
+        return self._replace(
+            cloud=self.cloud.take(rows), labels=self.labels.take(rows), objects=objects
+        )
 
     def colours(self) -> Bytes | None:
         if not self.by_class:
             return self.cloud.colour
-        palette = [class_colour(index) for index in range(len(self.classes))]
-        return np.array([*palette, _UNLABELLED_COLOUR], np.uint8)[self.labels.label]
+        return class_palette(range(len(self.classes)))[self.labels.label]
+
+    def legend(self) -> list[str]:
+        return [f"label {index} {name}" for index, name in enumerate(self.classes)]

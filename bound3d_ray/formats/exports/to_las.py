@@ -13,7 +13,7 @@ import numpy as np
 from bound3d_ray.arrays import Ints
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats import las
-from bound3d_ray.formats.clouds import SURE, UNSURE, is_las, suffix_of
+from bound3d_ray.formats.clouds import is_cloud, is_las
 from bound3d_ray.formats.exports.scene import LabelledScene, Writer
 from bound3d_ray.formats.scans import scan_at
 from bound3d_ray.settings import ScanSettings
@@ -28,7 +28,7 @@ _STEP = 1e-4  # metres, for a scan that came in another format
 def writers(scene: LabelledScene, compressed: bool) -> list[Writer]:
     if len(scene.classes) > _MOST_CLASSES:
         raise InputError(f"{len(scene.classes)} classes, but LAS has room for {_MOST_CLASSES}")
-    return [partial(_write, scene, compressed)]
+    return [partial(_write, scene.rows_alone(), compressed)]
 
 
 def _write(scene: LabelledScene, compressed: bool, stream: BinaryIO) -> None:
@@ -36,6 +36,7 @@ def _write(scene: LabelledScene, compressed: bool, stream: BinaryIO) -> None:
     with _source(scene) as (header, chunks):
         is_kept, header = chunks is not None, _with_room(header, scene)
         confidence = _add_field(header, "confidence", np.float32)
+        objects = None if scene.objects is None else _add_field(header, "object", np.int32)
         with laspy.LasWriter(stream, header, compressed, closefd=False) as writer:
             for start in range(0, len(scene.cloud.coord), las.CHUNK_POINTS):
                 rows = np.arange(start, min(start + las.CHUNK_POINTS, len(scene.cloud.coord)))
@@ -49,6 +50,8 @@ def _write(scene: LabelledScene, compressed: bool, stream: BinaryIO) -> None:
                     points.return_number[:] = points.number_of_returns[:] = 1
                 points.classification = scene.labels.label[rows] + 1  # 0 is `never classified`
                 points[confidence] = scene.labels.confidence[rows]
+                if scene.objects is not None:
+                    points[objects] = scene.objects[rows]
                 if colours is not None and (scene.by_class or not is_kept):
                     points.red, points.green, points.blue = colours[rows].T * np.uint16(257)
                 writer.write_points(points)
@@ -69,7 +72,7 @@ def _add_field(header: Any, name: str, kind: type) -> str:
 def _source(scene: LabelledScene) -> Iterator[tuple[Any, Iterator[Any] | None]]:
     """A header, and the source's points if it is a LAS file."""
     path = scene.record.scan
-    is_folder = suffix_of(path) not in {*SURE, *UNSURE} and list_files(path)
+    is_folder = not is_cloud(path) and list_files(path)
     files = scan_at(path, ScanSettings()).clouds if is_las(path) or is_folder else []
     if files and is_las(files[0].path):
         with las.opened(files[0]) as reader:

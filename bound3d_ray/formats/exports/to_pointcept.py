@@ -23,18 +23,20 @@ def files(classes: list[str]) -> list[str]:
 
 
 def writers(scene: LabelledScene) -> list[Writer]:
+    scene = scene.rows_alone()
     coord, colour = scene.record.axes().upright_cloud(scene.cloud)
     graph, boundaries = scene.prepare()
     normal = find_normals(graph.coord, graph.neighbours)[0]
     facing = (normal * boundaries.normal[boundaries.patch_of]).sum(1, keepdims=True)
-    normal, usable = np.where(facing < 0, -normal, normal), graph.node_of_point[:, None] >= 0
+    node = graph.node_of_point[: len(coord)]
+    normal, usable = np.where(facing < 0, -normal, normal), node[:, None] >= 0
     origin = graph.origin.round() * (np.abs(graph.origin).max() > _FARTHEST)
     segment = scene.labels.label.astype(np.int16)
     arrays = [
         (np.where(usable, coord, graph.origin) - origin).astype(np.float32),
         np.zeros(coord.shape, np.uint8) if colour is None else colour,
-        (normal[graph.node_of_point] * usable).astype(np.float32),
-        np.full(len(coord), UNLABELLED, np.int16),
+        (normal[node] * usable).astype(np.float32),
+        np.full(len(coord), UNLABELLED, np.int16) if scene.objects is None else scene.objects,
         scene.labels.confidence,
         origin,
         segment,

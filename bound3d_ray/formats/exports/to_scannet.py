@@ -24,4 +24,4 @@ def ids_of(classes: list[str]) -> list[int]:
 
 def writers(scene: LabelledScene) -> list[Writer]:
     lines = np.array([b"%d\n" % number for number in (*ids_of(scene.classes), 0)], object)
-    return [lambda stream: stream.write(b"".join(lines[scene.labels.label]))]
+    return [lambda stream: stream.write(b"".join(lines[scene.rows_alone().labels.label]))]

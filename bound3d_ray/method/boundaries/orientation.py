@@ -19,6 +19,7 @@ _LEAST_NODES = 5  # smaller patches follow their neighbours
 _CELL_SPACINGS = 2.4
 _LONGEST_RAY = 8.0  # metres
 _AMPLE_ROOM = 2.0  # metres; a longer free path says no more
+_LEVEL, _BELOW_THE_EYE = 0.8, 1.6  # of a normal's upward part; metres
 _OWN_EVIDENCE = 0.8  # a node's vote for its side, against one link's vote for agreement
 
 
@@ -50,7 +51,11 @@ def _sphere() -> Floats:
 def _roomier_side(
     centre: Floats, normal: Floats, rays: Floats, occupied: CellSet, cell: float, box: Floats
 ) -> Floats:
-    """From -1 to 1: the side on which rays fly farther before a hit. Escapes count nil."""
+    """From -1 to 1: the side on which rays fly farther before a hit.
+
+    Escapes count nil, but for those upward from a level patch with no deep drop beneath it. That is
+    a floor or a table top in a scan that lacks its ceiling.
+    """
     side, (keys, table) = np.empty(len(centre), np.float32), occupied
     # Most steps meet air. A bit for each slot says so from the cache, where the table does not fit.
     taken = np.zeros(len(table) // 8 + 1, np.uint8)
@@ -58,7 +63,7 @@ def _roomier_side(
         home = scramble(key) & len(table) - 1
         taken[home >> 3] |= 1 << (home & 7)
     for p in range(len(centre)):
-        balance, total = 0.0, 0.05 * len(rays)
+        balance, total, sky, drop = 0.0, 0.05 * len(rays), 0.0, 0.0
         for r in range(len(rays)):
             slope = dot(row(rays, r), row(normal, p))
             if abs(slope) < 0.35:
@@ -75,8 +80,13 @@ def _roomier_side(
                 if taken[home >> 3] >> (home & 7) & 1 and table[find_slot(keys, table, key)] >= 0:
                     balance += np.sign(slope) * min(distance, _AMPLE_ROOM)
                     total += min(distance, _AMPLE_ROOM)
+                    drop = max(drop, -distance * rays[r, 2])
                     break
                 distance += cell
+            if distance >= end and rays[r, 2] > 0:
+                sky += min(end, _AMPLE_ROOM)
+        if abs(normal[p, 2]) > _LEVEL and drop < _BELOW_THE_EYE:
+            balance, total = balance + np.sign(normal[p, 2]) * sky, total + sky
         side[p] = balance / total
     return side
 

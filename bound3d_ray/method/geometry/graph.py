@@ -66,15 +66,13 @@ def dissent(label: Ints, neighbours: Ints) -> Floats:
 
 
 @kernel
-def connected_pieces(label: Ints, neighbours: Ints) -> Ints:
-    """For each node, the lowest node that a chain of neighbours with its label leads to."""
-    root = np.arange(len(label)).astype(np.int32)
-    for i in range(len(label)):
-        for slot in range(neighbours.shape[1]):
-            if label[neighbours[i, slot]] == label[i]:
-                first, second = _root_of(root, i), _root_of(root, neighbours[i, slot])
-                root[max(first, second)] = min(first, second)
-    for i in range(len(label)):
+def connected(count: int, first: Ints, second: Ints) -> Ints:
+    """For each of `count` items, the lowest that a chain of links leads to."""
+    root = np.arange(count).astype(np.int32)
+    for link in range(len(first)):
+        ends = _root_of(root, first[link]), _root_of(root, second[link])
+        root[max(ends)] = min(ends)
+    for i in range(count):
         root[i] = root[root[i]]
     return root
 

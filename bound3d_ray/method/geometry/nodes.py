@@ -47,7 +47,11 @@ def at_points(node_of_point: Ints, values: NDArray[Any], missing: float) -> NDAr
 
 
 def voxel_downsample(
-    coord: Floats, colour: Bytes | None, voxel: float, before_0_4: bool = False
+    coord: Floats,
+    colour: Bytes | None,
+    voxel: float,
+    before_0_4: bool = False,
+    passed_over: Bools | None = None,
 ) -> Nodes:
     """`before_0_4` gives the nodes that the boundaries of earlier releases belong to."""
     is_filler = _without_return(coord)
@@ -56,8 +60,10 @@ def voxel_downsample(
         # Points then round as they would in their file, so rounding them there changes nothing.
         origin = origin.round(_DECIMALS) - _OFF_LATTICE
     points = to_local(coord, origin, round_first=not before_0_4)
-    points[is_filler] = np.nan
+    points[is_filler if passed_over is None else is_filler | passed_over] = np.nan
     usable = np.flatnonzero(~np.isnan(points[:, 0]))
+    if not len(usable):
+        raise InputError("all the scan's points are too faint")
     kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
     measured, rgb = points[kept], None if colour is None else colour[kept]
     cells = average_cells(measured, rgb, voxel)

@@ -13,6 +13,7 @@ from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.boundaries.edges import EdgeView
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.nodes import Nodes
+from bound3d_ray.method.objects.find import Named
 from bound3d_ray.method.prepared import PreparedScene, prepare_scene
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.plan import Run
@@ -71,6 +72,7 @@ class ReadScene(NamedTuple):
     boundaries: Boundaries | None  # those of an earlier run, if they still fit
     clicks: PlacedClicks
     spreads: bool  # under full supervision, the clicks are all the labels
+    named: Named
 
     def prepare(
         self, settings: Settings, backend: Backend = CPU, watch: Stopwatch | None = None
@@ -126,8 +128,8 @@ def read_scene(
         unstored = replace(views, boundaries_stored=False) if views else None
         return read_scene(replace(job, has_boundaries=False), run, unstored, *batches)
     with watch("propagation"):
-        clicks, notes = place_on_scan(job.clicks, scan.name, loaded, keyframes, settings)
-    record = job.key.written_into(loader.record(loaded.nodes, loaded.axes, loaded.verdict), scan)
+        clicks, notes, named = place_on_scan(job.clicks, scan.name, loaded, keyframes, settings)
+    record = job.key.written_into(loader.record(loaded), scan)
     record = replace(
         record,
         clicks=len(clicks.points),
@@ -138,7 +140,16 @@ def read_scene(
     edges = loaded.edges if keyframes and keyframes.shape_boundaries else []
     boundaries = stored.boundaries if stored else None
     return ReadScene(
-        record, loaded.cloud, not scan.clouds, loaded.nodes, edges, key, boundaries, clicks, spreads
+        record,
+        loaded.cloud,
+        not scan.clouds,
+        loaded.nodes,
+        edges,
+        key,
+        boundaries,
+        clicks,
+        spreads,
+        named,
     )
 
 

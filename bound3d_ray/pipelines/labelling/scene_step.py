@@ -71,4 +71,6 @@ def finish_scene(
     watch = Stopwatch(record.seconds)
     with watch("write"):
         scene.keep_boundaries(run.store, result.boundaries)
-    return write_result(run, replace(record, seconds=watch.seconds), scene.cloud, result)
+    return write_result(
+        run, replace(record, seconds=watch.seconds), scene.cloud, result, scene.named
+    )

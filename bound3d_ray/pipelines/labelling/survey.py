@@ -29,7 +29,8 @@ def survey(settings_key: str, scene: tuple[Scan, Located]) -> ClickSurvey | Fail
         case Failure():
             return found
         case GivenClicks():
-            recipe, labels = found.clicks, tuple({click.label for click in found.clicks} - {""})
+            recipe = (found.clicks, found.objects) if found.objects else found.clicks
+            labels = tuple({click.label for click in found.clicks} - {""})
         case DrawnClicks():
             recipe, labels = found, tuple(found.classes)
         case NoClicks():

@@ -30,7 +30,9 @@ def write_last_round(training: Training, name: str, state: SceneState) -> SceneR
     # Without the scorer, a round's confidence is the network's own.
     is_calibrated = training.settings.fill.enabled and record.estimated_purity is not None
     run = replace(_run_of(training), is_calibrated=is_calibrated and bool(record.judged_by))
-    return write_result(run, record, scene.cloud, result)
+    clicks = scene.labels.clicks()[0]  # they keep the objects that `label` gave them
+    named = {} if scene.objects is None else dict(zip(clicks, scene.objects[clicks], strict=True))
+    return write_result(run, record, scene.cloud, result, named)
 
 
 def _run_of(training: Training) -> Run:

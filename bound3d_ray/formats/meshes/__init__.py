@@ -1,0 +1,1 @@
+"""Meshes: their faces, their colours, and points on their surface."""

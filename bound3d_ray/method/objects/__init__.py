@@ -1,0 +1,1 @@
+"""Which object each labelled point belongs to."""

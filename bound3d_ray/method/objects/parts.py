@@ -1,0 +1,79 @@
+"""The labelled part of each patch, class by class, and the ways between parts of one class."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.method.backends.claims import whole_costs
+from bound3d_ray.method.boundaries.find import Boundaries
+from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.scene import UNLABELLED, Labels
+
+_STEPPING_STONE = 0.1  # square metres; a patch this small may lie between two parts of an object
+_PER_ROOT_OF_COST, _PER_METRE, _PER_CORNER = 0.5, 0.2, 1.0
+_ALONG_A_PLANE = 0.1  # of the usual cost
+_BY_AXIS = np.array([1, 1, 0.3], np.float32)  # objects stand side by side more than on each other
+
+
+class Parts(NamedTuple):
+    """Those without area are stepping stones."""
+
+    of_point: Ints  # UNLABELLED for a point without a label
+    patch: Ints
+    label: Ints
+    area: Floats
+    first: Ints  # the links between them
+    second: Ints
+    cost: Ints
+    contact: Floats  # how long and how open each link's border is
+
+
+def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
+    classes, count = int(labels.label.max()) + 1, len(boundaries.area)
+    patch = graph.at_points(boundaries.patch_of, -1).astype(np.int64)
+    labelled = np.flatnonzero(labels.label != UNLABELLED)
+    key = patch[labelled] * classes + labels.label[labelled]
+    # Neighbouring rows mostly share their key, and sorting all of them would cost the most here.
+    is_new = np.diff(key, prepend=-1) != 0
+    own, run = np.unique(key[is_new], return_inverse=True)
+    ends = np.array([boundaries.first, boundaries.second], np.int64)
+    here, there = np.concatenate([ends, ends[::-1]], 1)
+    start = np.searchsorted(own, np.arange(count + 1) * classes)
+    link = np.repeat(np.arange(len(here)), sizes := np.diff(start)[here])
+    part = start[here[link]] + np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link]
+    across = there[link] * classes + own[part] % classes
+    found = np.searchsorted(own, across).clip(max=len(own) - 1)
+    is_own = own[found] == across
+    is_stone = ~is_own & (boundaries.area[there[link]] < _STEPPING_STONE)
+    stones, found[is_stone] = np.unique(across[is_stone], return_inverse=True)
+    found[is_stone] += len(own)
+    kept, keys = is_stone | is_own & (part < found), np.concatenate([own, stones])
+    link = link[kept] % len(boundaries.first)
+
+    of_point = np.full(len(patch), UNLABELLED, np.int32)
+    of_point[labelled] = run[np.cumsum(is_new) - 1]
+    share = boundaries.area / np.bincount(patch + 1, minlength=count + 1)[1:].clip(1)
+    side = np.sqrt(boundaries.area[ends[:, link]].min(0))
+    return Parts(
+        of_point,
+        keys // classes,
+        keys % classes,
+        np.bincount(of_point[labelled], minlength=len(keys)) * share[keys // classes],
+        part[kept].astype(np.int32),
+        found[kept].astype(np.int32),
+        _crossing_costs(boundaries, link),
+        side / (1 + 10 * boundaries.cost[link]),
+    )
+
+
+def _crossing_costs(boundaries: Boundaries, link: Ints) -> Ints:
+    """Unlike a class, an object seldom turns the corner of a large plane, such as a wall."""
+    ends = np.array([boundaries.first[link], boundaries.second[link]])
+    span = np.subtract(*boundaries.centre[ends]) ** 2 @ _BY_AXIS
+    step = np.sqrt(np.minimum(span, 4 * boundaries.area[ends].min(0)))
+    cost = _PER_ROOT_OF_COST * np.sqrt(boundaries.cost[link]) + _PER_METRE * step
+    is_plane = boundaries.structure[ends].max(0)
+    cost *= 1 - (1 - _ALONG_A_PLANE) * is_plane * np.equal(*boundaries.surface_of[ends])
+    turn = 1 - np.abs(np.prod(boundaries.normal[ends], 0).sum(1))
+    return whole_costs(cost + _PER_CORNER * turn * is_plane)
