@@ -3,13 +3,15 @@
 #   docker build -t IMAGE --build-arg DEVICE=cuda .
 FROM python:3.11.7-slim-bookworm
 ARG DEVICE=cpu
+ARG RAY=2.61.0
 WORKDIR /opt/bound3d
 
 COPY pyproject.toml requirements.lock ./
 COPY deploy/install.sh deploy/
 # KubeRay's probes call wget, and Triton builds its launcher with a C compiler.
 # hadolint ignore=DL3008
-RUN bash deploy/install.sh "$DEVICE" \
+RUN pip install --no-cache-dir --no-deps "ray==$RAY" \
+    && bash deploy/install.sh "$DEVICE" \
     && apt-get install -y -qq --no-install-recommends wget gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 ray

@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Ray is not in requirements.lock, so that a cluster keeps its own.
+RAY ?= 2.61.0
+OLDEST_RAY := 2.53.0
+ON_OLDEST_RAY ?= tests/cluster tests/training tests/tuning
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 SOURCES := $(shell find bound3d_ray -name '*.py')
 
-.PHONY: setup system demo test test-quick lint benchmarks lock
+.PHONY: setup system demo test test-quick test-oldest-ray lint benchmarks lock
 
 setup: system .venv/compiled
 
@@ -15,6 +19,9 @@ test: setup
 
 test-quick: .venv/compiled
 	$(PYTEST) -m 'not services'
+
+test-oldest-ray: setup .venv/oldest-ray/installed
+	PATH="$(CURDIR)/.venv/minio/bin:$$PATH" .venv/oldest-ray/bin/python -m pytest -m services $(ON_OLDEST_RAY)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -54,8 +61,8 @@ benchmarks: setup
 
 lock:
 	$(PYTHON) -m venv --clear build/lock
-	build/lock/bin/pip install --quiet '.[dev]'
-	build/lock/bin/pip freeze --exclude bound3d_ray --exclude open3d-cpu | sed 's/+cpu$$//' > requirements.lock
+	build/lock/bin/pip install --quiet '.[dev]' ray==$(RAY)
+	build/lock/bin/pip freeze --exclude bound3d_ray --exclude open3d-cpu --exclude ray | sed 's/+cpu$$//' > requirements.lock
 	build/lock/bin/pip freeze | sed -n 's/^open3d-cpu\(==.*\)/open3d-cpu\1\nopen3d\1/p' >> requirements.lock
 
 system: .venv/installed
@@ -64,7 +71,14 @@ system: .venv/installed
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]' ray==$(RAY)
+	touch $@
+
+# Everything but Ray comes from the main environment.
+.venv/oldest-ray/installed: .venv/installed
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install --quiet --no-deps --no-compile ray==$(OLDEST_RAY)
+	echo "import site; site.addsitedir('$$(echo $(CURDIR)/.venv/lib/*/site-packages)')" > "$$(echo $(@D)/lib/*/site-packages)/main.pth"
 	touch $@
 
 # Numba does not notice when a cached kernel calls a changed one in another file, so start afresh.

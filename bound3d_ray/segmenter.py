@@ -18,8 +18,8 @@ from bound3d_ray.method.objects.find import find_objects
 from bound3d_ray.method.prepared import PreparedScene, prepare_cloud
 from bound3d_ray.scene import UNLABELLED, Labels, Origin, checked_cloud
 from bound3d_ray.training.calibration import calibrated, calibration_terms
-from bound3d_ray.training.inference import Ensemble
-from bound3d_ray.training.inputs import describe
+from bound3d_ray.training.inference import Ensemble, Forward, head_probabilities
+from bound3d_ray.training.inputs import Voxels, describe
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.stored_model import StoredModel, find_model
 
@@ -63,9 +63,12 @@ class Segmenter:
         objects = find_objects(*scene, labels._replace(label=label))
         return Prediction(self.classes, label, labels.confidence, is_unwanted, objects)
 
-    def segment(self, scene: PreparedScene, has_colour: bool) -> Labels:
+    def segment(
+        self, scene: PreparedScene, has_colour: bool, forward: Forward | None = None
+    ) -> Labels:
         """The labels index the `outputs`."""
-        (graph, boundaries), (best, confidence, terms) = scene, self.at_nodes(scene, has_colour)
+        graph, boundaries = scene
+        best, confidence, terms = self.at_nodes(scene, has_colour, forward)
         return Labels(
             graph.at_points(best, UNLABELLED),
             graph.at_points(confidence if terms is None else calibrated(terms), 0),
@@ -75,8 +78,11 @@ class Segmenter:
             [],
         )
 
+    def forward(self, voxels: Voxels) -> list[Floats]:
+        return head_probabilities(self._ensemble.network, voxels)
+
     def at_nodes(
-        self, scene: PreparedScene, has_colour: bool
+        self, scene: PreparedScene, has_colour: bool, forward: Forward | None = None
     ) -> tuple[Ints, Floats, Floats | None]:
         """The best class, its probability, and what calibrates that where a forest has voted."""
         if self._model.needs_colour and not has_colour:
@@ -87,7 +93,7 @@ class Segmenter:
         patches = describe_patches(*scene)
         surface = describe(*scene, self._model.colour and has_colour, patches)
         classes, abstain = len(self.classes), self.settings.prediction.abstain
-        best, chance = self._ensemble.likeliest(surface, patches, classes, abstain)
+        best, chance = self._ensemble.likeliest(surface, patches, classes, abstain, forward)
         if not (forests := self._ensemble.forests_for(surface)):
             return best, chance, None
         others, in_band = (

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: install.sh [cpu|cuda]
-# Installs the project's pinned dependencies on a node or in an image. It needs only
+# Installs the project's pinned dependencies on a node or in an image, and keeps its Ray. It needs only
 # pyproject.toml and requirements.lock, one folder up.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -1,6 +1,6 @@
-# For nodes that have Ray 2.61.0 but not this project's dependencies:
+# For nodes that have Ray 2.53 or later, but not this project's dependencies:
 #   ray job submit --runtime-env jobs/runtime-env.yaml --working-dir . -- python jobs/label.py …
-# Each node installs them once, in the versions of requirements.lock.
+# Each node installs them once, in the versions of requirements.lock, which leaves Ray as it is.
 pip:
   - -c ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/requirements.lock
   - ${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}

@@ -11,7 +11,7 @@ from bound3d_ray.method.objects.find import find_grounds
 from bound3d_ray.method.objects.parts import find_parts
 from scripts.scorer_fitting.networks import fit_logistic
 
-REPEATS = {(1, 0): 5, (1, 6): 1, (2, 0): 1}  # by clicks on an object, and corrections a room
+REPEATS = {(1, 0): 2, (1, 6): 3, (2, 0): 1}  # by clicks on an object, and corrections a room
 
 terms, same = [], []
 for name in ("rescans", "tango", "apartment", "phone"):

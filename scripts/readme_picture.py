@@ -13,7 +13,7 @@ from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.method.propagation.rounds import propagate
 from bound3d_ray.render import palette
 from bound3d_ray.render.picture import at_nodes
-from bound3d_ray.render.sight import YAWS, Sight
+from bound3d_ray.render.sight import both_sides
 from bound3d_ray.settings import Settings
 from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room
@@ -27,7 +27,7 @@ answers = truth.segment[clicks].astype(np.int32)
 labels = propagate(graph, boundaries, clicks, answers, settings, another_round)
 
 sight, colours = (
-    Sight(graph, boundaries, YAWS[0], 800, 680),
+    both_sides(graph, boundaries, 800, 680)[0],
     palette.class_palette(range(len(CLASSES))),
 )
 scan = sight.paint(at_nodes(graph, cloud.colour), np.arange(len(graph.coord)), 0.15)

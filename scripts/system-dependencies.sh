@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gets what pip cannot: Open3D's system libraries, and MinIO and Chromium for the tests.
+# Gets what pip cannot: Open3D's system libraries, and MinIO, Azurite and Chromium for the tests.
 # Where it cannot either, it says what to install and lets the rest of the set-up go on.
 set -uo pipefail
 cd "$(dirname "$0")/.."
@@ -26,6 +26,13 @@ if ! command -v minio >/dev/null && [ ! -x .venv/minio/bin/minio ]; then
   fi
   [ -x .venv/minio/bin/minio ] ||
     echo "The S3 tests need MinIO: put 'minio' on PATH, or install micromamba and run 'make setup' again." >&2
+fi
+
+if [ ! -x .venv/azurite/node_modules/.bin/azurite-blob ]; then
+  command -v npm >/dev/null || apt_install npm
+  echo "Installing Azurite"
+  npm install --silent --no-audit --no-fund --ignore-scripts --prefix .venv/azurite azurite@3.35.0 ||
+    echo "The Azure tests need Azurite: install npm, and run 'make setup' again." >&2
 fi
 
 has_chromium() { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null

@@ -1,9 +1,9 @@
 """A collection's click files, open for changes. Each change is on disk when its call returns."""
 
-from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from bound3d_ray.annotation.history import Change, History
 from bound3d_ray.clicks.budgets import parse_budget
 from bound3d_ray.clicks.files import (
     ClassFiles,
@@ -16,6 +16,7 @@ from bound3d_ray.clicks.files import (
     replacement_line,
 )
 from bound3d_ray.clicks.kinds import GivenClicks, NoClicks
+from bound3d_ray.clicks.progress import editing
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.errors import Failure, InputError, UsageError
 from bound3d_ray.formats.click_sheet import Sheet
@@ -23,14 +24,6 @@ from bound3d_ray.formats.click_table import Click, Row
 from bound3d_ray.formats.scans import Scan, SceneNames
 from bound3d_ray.scene import class_key
 from bound3d_ray.store.files import absolute, concurrently, list_files
-
-_UNDO_STEPS = 50
-
-
-class _Change(NamedTuple):
-    scene: str
-    before: Sheet
-    after: Sheet
 
 
 def clicks_in(scene: str, path: str, rows: list[Row], classes: list[str] | None) -> GivenClicks:
@@ -48,25 +41,29 @@ class ClickBook:
         """`source` is a folder or one table, as for `label`. It need not exist yet."""
         if parse_budget(source):
             raise UsageError(f"--clicks {source}: name a folder or a CSV to keep the clicks in")
-        self._root, self._names, self._classes = absolute(source), names, classes
-        self._scenes, there = list(scans), list_files(self._root)
-        self._is_table = "" in there if there else self._root.lower().endswith(".csv")
+        self.root, self._names, self._classes = absolute(source), names, classes
+        self._scenes, there = list(scans), list_files(self.root)
+        self._is_table = "" in there if there else self.root.lower().endswith(".csv")
         self._located: Mapping[str, Located] = {}
         self._sheet: Sheet | None = None
-        self._changes = deque[_Change](maxlen=_UNDO_STEPS)
+        self._history = History()
         if there and (not self._is_table or self._read(self._scenes[0]).rows):
-            self._located = ClickSource(names, classes).locate(self._root, scans, None)
+            self._located = ClickSource(names, classes).in_files(self.root, there, list(names))
 
     def path(self, scene: str) -> str:
         found = self._located.get(scene)
         if isinstance(found := found.first if isinstance(found, SeveralFiles) else found, OwnFile):
             return found.file.path
-        return self._root if self._is_table else f"{self._root}/{scene}.csv"
+        return self.root if self._is_table else f"{self.root}/{scene}.csv"
 
-    def clicked_classes(self) -> set[str]:
-        found = concurrently(read_clicks, self._located.values(), self._root)
-        given = (outcome.clicks for outcome in found if isinstance(outcome, GivenClicks))
-        return {click.label for clicks in given for click in clicks} - {""}
+    def survey(self) -> tuple[dict[str, int], set[str]]:
+        """Each scene's number of clicks when the files were opened, and all their classes."""
+        found = zip(
+            self._located, concurrently(read_clicks, self._located.values(), self.root), strict=True
+        )
+        given = {scene: got.clicks for scene, got in found if isinstance(got, GivenClicks)}
+        classes = {click.label for clicks in given.values() for click in clicks}
+        return {scene: len(clicks) for scene, clicks in given.items()}, classes - {""}
 
     def clicks(self, scene: str) -> GivenClicks:
         """What `label` would read now."""
@@ -76,50 +73,77 @@ class ClickBook:
             raise InputError(found.cause)
         return self._in(sheet, [scene])[scene] if sheet.data else self._elsewhere(scene)
 
-    def add(self, clicks: Mapping[str, Sequence[Click]]) -> int:
+    def add(self, clicks: Mapping[str, Sequence[Click]], correct: bool = False) -> int:
         """A click replaces any at its very position. Returns how many were not there already."""
-        by_file, count = defaultdict[str, list[str]](list), 0
-        for scene in clicks:
-            by_file[self.path(scene)].append(scene)
-        changes = []
-        for scenes in by_file.values():
-            before, sheet = self._editable(scenes[0])
-            old, new, outdated = self._in(sheet, scenes), list[tuple[str, Click]](), set[int]()
-            for scene in scenes:
-                wanted = {_place(click): click for click in clicks[scene]}
-                for click in old[scene].clicks:
-                    same = wanted.get(_place(click))
-                    if same and class_key(same.label) == class_key(click.label):
-                        del wanted[_place(click)]
-                    elif same:
-                        outdated.add(click.line)
-                new += [(scene, click) for click in wanted.values()]
-            if new:
-                after = sheet.without(outdated).with_clicks(new, self._is_table)
-                self._check(after, old, outdated, new)
-                changes.append(_Change(scenes[0], before, after))
-                count += len(new)
-        for change in changes:  # only now, so that one bad file leaves all as they were
-            self._commit(change)
-        return count
+        sheets, added = list[tuple[Sheet, Sheet]](), list[tuple[str, Click]]()
+        with editing(self.root):
+            for scenes in self._by_file(clicks):
+                before, sheet = self._editable(scenes[0])
+                old = self._in(sheet, scenes)
+                new, outdated = _differences(old, clicks)
+                if new:
+                    after = sheet.without(outdated).with_clicks(new, self._is_table, correct)
+                    self._check(after, old, outdated, new)
+                    sheets.append((before, after))
+                    added += new
+            if added:  # only now, so that one bad file leaves all as they were
+                self._commit(Change(f"the click on {added[0][1].label}", added[0][0], sheets))
+        return len(added)
 
     def remove(self, scene: str, unwanted: Click) -> None:
-        before, sheet = self._editable(scene)
-        old = self._in(sheet, [scene])
-        if lines := {click.line for click in old[scene].clicks if click[1:] == unwanted[1:]}:
-            self._check(after := sheet.without(lines), old, lines, [])
-            self._commit(_Change(scene, before, after))
+        with editing(self.root):
+            before, sheet = self._editable(scene)
+            old = self._in(sheet, [scene])
+            if lines := {click.line for click in old[scene].clicks if click[1:] == unwanted[1:]}:
+                self._check(after := sheet.without(lines), old, lines, [])
+                what = f"the removal of a click on {unwanted.label}"
+                self._commit(Change(what, scene, [(before, after)]))
 
-    def undo(self) -> str | None:
-        """Takes the last change back, and returns its scene."""
-        if not self._changes:
-            return None
-        scene, before, after = self._changes.pop()
-        if self._read(scene).data != after.data:
-            raise InputError(f"{after.path}: changed by another program since, so it is left as is")
-        before.save()
-        self._sheet = before
-        return scene
+    def change(self, scene: str, click: Click, name: str) -> None:
+        what = f"the change of a click from {click.label} to {name}"
+        self._relabel(what, [scene], lambda other: other[1:] == click[1:], name)
+
+    def rename(self, old: str, new: str) -> int:
+        """In the files of all scenes, also those that are not open. Returns the clicks changed."""
+        what, key = f"the renaming of {old} to {new}", class_key(old)
+        return self._relabel(what, list(self._names), lambda c: class_key(c.label) == key, new)
+
+    def undo(self) -> Change | None:
+        with editing(self.root):
+            return self._history.undo()
+
+    def redo(self) -> Change | None:
+        with editing(self.root):
+            return self._history.redo()
+
+    def _relabel(
+        self, what: str, chosen: list[str], is_meant: Callable[[Click], bool], name: str
+    ) -> int:
+        sheets, count = list[tuple[Sheet, Sheet]](), 0
+        with editing(self.root):
+            for scenes in self._by_file(chosen):
+                before, sheet = self._editable(scenes[0])
+                old = self._in(sheet, scenes)
+                new = [
+                    (s, c._replace(label=name)) for s in old for c in old[s].clicks if is_meant(c)
+                ]
+                if lines := {click.line for _, click in new}:
+                    if after := sheet.with_label(lines, name):
+                        self._in(after, scenes)  # which refuses a class that is not listed
+                    else:
+                        after = sheet.without(lines).with_clicks(new, self._is_table)
+                        self._check(after, old, lines, new)
+                    sheets.append((before, after))
+                    count += len(new)
+            if sheets:
+                self._commit(Change(what, chosen[0] if len(chosen) == 1 else "", sheets))
+        return count
+
+    def _by_file(self, scenes: Iterable[str]) -> list[list[str]]:
+        by_file = defaultdict[str, list[str]](list)
+        for scene in scenes:
+            by_file[self.path(scene)].append(scene)
+        return list(by_file.values())
 
     def _read(self, scene: str) -> Sheet:
         self._sheet = Sheet.read(self.path(scene), self._sheet)
@@ -177,10 +201,26 @@ class ClickBook:
                     "save it as a CSV with the columns x,y,z,label"
                 )
 
-    def _commit(self, change: _Change) -> None:
-        change.after.save()
-        self._sheet = change.after
-        self._changes.append(change)
+    def _commit(self, change: Change) -> None:
+        self._history.commit(change)
+        self._sheet = change.sheets[-1][1]
+
+
+def _differences(
+    old: Mapping[str, GivenClicks], clicks: Mapping[str, Sequence[Click]]
+) -> tuple[list[tuple[str, Click]], set[int]]:
+    """The clicks that are not there yet, and the lines of those that they replace."""
+    new, outdated = list[tuple[str, Click]](), set[int]()
+    for scene, given in old.items():
+        wanted = {_place(click): click for click in clicks[scene]}
+        for click in given.clicks:
+            same = wanted.get(_place(click))
+            if same and class_key(same.label) == class_key(click.label):
+                del wanted[_place(click)]
+            elif same:
+                outdated.add(click.line)
+        new += [(scene, click) for click in wanted.values()]
+    return new, outdated
 
 
 def _place(click: Click) -> object:

@@ -23,6 +23,7 @@ class Cut(NamedTuple):
     walls: bool = True  # hidden where they face away from the camera
     height: float = 1.0  # the share of the scene, from its bottom, that is kept
     target: int | None = None  # a point that nothing may cover
+    only: int | None = None  # the one label to show, which may be UNLABELLED
 
 
 class Display:
@@ -57,6 +58,8 @@ class Display:
             hidden |= away & (np.abs(boundaries.normal[:, 2]) < 0.7)
         patches = self._patches(rows)
         shown = ~hidden[patches] & (graph.points[rows, 2] <= top)
+        if cut.only is not None:
+            shown &= self.live.labels.label[rows] == cut.only
         if cut.target is None:
             return shown
         # Or a click on a suggestion beneath a chair would land on the chair.

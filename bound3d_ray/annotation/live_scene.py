@@ -17,6 +17,7 @@ from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.prediction.predictor import Predictor
 from bound3d_ray.scans.loading import ScanLoader
 from bound3d_ray.scans.views import choose_views, find_batch_edges
+from bound3d_ray.scene import Labels
 from bound3d_ray.settings import Settings
 
 
@@ -30,6 +31,7 @@ class LiveScene:
         predictor: Predictor | None = None,
     ) -> None:
         self._predictor = predictor
+        self.starts_from_model = True  # where it has no clicks yet
         self.name, self._scan, self._settings, self._model = scan.name, scan, settings, model
         self._load(clicks)
         self.relabel(clicks)
@@ -49,9 +51,7 @@ class LiveScene:
             )
         self.patches = describe_patches(self.graph, self.boundaries)
         self.cloud, self._loaded, self._views = loaded.cloud, loaded._replace(edges=[]), views
-        has_colour, predictor = self.cloud.has_colour(), self._predictor
-        with naming(scan.path):
-            self._predicted = predictor and predictor.segment(self._prepared, has_colour, ON_CPU)
+        self._start: tuple[Labels, list[str]] | None = None
         self._lifted: dict[object, int | None] = {}
 
     def relabel(self, given: GivenClicks) -> None:
@@ -64,10 +64,12 @@ class LiveScene:
         self._usable = [click for click in located if click.line not in left_out]
         self.left_out = len(given.clicks) - len(self._usable)
         points, labels, names = self.placed
-        if self._predicted:
-            *_, predicted, classes = self._predicted
+        is_fresh = self.starts_from_model and not given.clicks
+        self.corrects = bool(self._predictor or self._model) and (is_fresh or given.corrects)
+        if self.corrects or self._predictor:
+            start = self._model_labels()
             self.labels, names = corrected(
-                self._prepared, predicted, classes, *self.placed, self._settings, self.patches
+                self._prepared, start, self.placed, self._settings, self.patches
             )
             self.placed = PlacedClicks(points, self.labels.label[points], names)
             return
@@ -75,6 +77,25 @@ class LiveScene:
         self.labels = self._prepared.label(
             points, labels, self._settings, model=unseen, patches=self.patches
         )
+
+    def _model_labels(self) -> tuple[Labels, list[str]]:
+        scene, model = self._prepared, self._model
+        with naming(self._scan.path):
+            if not self._start and self._predictor:
+                self._start = self._predictor.segment(scene, self.cloud.has_colour(), ON_CPU)[2:]
+            elif not self._start and model:
+                self._start = scene.label_unclicked(model, self.name, self._settings), model.classes
+        assert self._start
+        return self._start
+
+    def can_choose_start(self) -> bool:
+        return bool(self._model and not (self._predictor or self.given.clicks))
+
+    def class_at(self, point: int) -> str | None:
+        return self.placed.classes[label] if (label := self.labels.label[point]) >= 0 else None
+
+    def coverage(self) -> float:
+        return 100 * float(np.mean(self.labels.label >= 0))
 
     def _located(self, click: Click) -> Click | None:
         """In metres with z up. Lifting a pixel reads its frame, so that is done once."""

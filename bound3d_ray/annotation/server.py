@@ -7,11 +7,13 @@ It has no option against that, so each request is checked before viser sees it.
 import contextlib
 import io
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.parse import parse_qsl
 
 import viser
 import websockets.asyncio.server as websockets
@@ -26,6 +28,7 @@ _HEADERS = {
 }
 
 Handler = Callable[[websockets.ServerConnection, Request], Response | None]
+Answer = Callable[[dict[str, str]], str]  # from a query to text
 
 
 class _Unshared(viser.ViserServer):
@@ -34,12 +37,18 @@ class _Unshared(viser.ViserServer):
 
 
 @contextlib.contextmanager
-def private_server(port: int) -> Iterator[tuple[viser.ViserServer, str]]:
-    """Also gives its address, which holds a secret. A port in use gives way to the next."""
+def private_server(
+    port: int, answers: Mapping[str, Answer] | None = None
+) -> Iterator[tuple[viser.ViserServer, str]]:
+    """Also gives its address, which holds a secret. A port in use gives way to the next.
+
+    The `answers` are for page.js, by the path that it asks at.
+    """
     secret, serve = secrets.token_urlsafe(16), websockets.serve
 
     def guarded(*arguments: Any, process_request: Handler, **options: Any) -> Any:
-        return serve(*arguments, process_request=_checking(process_request, secret), **options)
+        handler = _with_script(process_request, {} if answers is None else answers)
+        return serve(*arguments, process_request=_checking(handler, secret), **options)
 
     with (
         mock.patch.object(websockets, "serve", side_effect=guarded) as used,
@@ -53,6 +62,26 @@ def private_server(port: int) -> Iterator[tuple[viser.ViserServer, str]]:
     finally:
         with contextlib.redirect_stdout(io.StringIO()):
             server.stop()
+
+
+def _with_script(handler: Handler, answers: Mapping[str, Answer]) -> Handler:
+    script = b"<script>%s</script>" % Path(__file__).with_name("page.js").read_bytes()
+
+    def answer(connection: websockets.ServerConnection, request: Request) -> Response | None:
+        path, _, query = request.path.removeprefix("/").partition("?")
+        if path in answers or path == "alive":
+            text = answers[path](dict(parse_qsl(query))) if path in answers else ""
+            return connection.respond(HTTPStatus.OK, text)
+        if "Accept-Encoding" in request.headers:
+            del request.headers["Accept-Encoding"]
+        response = handler(connection, request)
+        if response and not path:
+            response.body = bytes(response.body).replace(b"<head>", b"<head>" + script, 1)
+            del response.headers["Content-Length"]
+            response.headers["Content-Length"] = str(len(response.body))
+        return response
+
+    return answer
 
 
 def _checking(handler: Handler, secret: str) -> Handler:

@@ -1,55 +1,47 @@
 """The 3D view: the cloud, the marks on it, and the camera."""
 
-from typing import NamedTuple
+from itertools import compress
 
 import numpy as np
 import viser
+from viser.transforms import SO3
 
-from bound3d_ray.annotation.display import Cut, Display, pick
-from bound3d_ray.annotation.session import Advice
-from bound3d_ray.arrays import Bytes, Floats, Ints
+from bound3d_ray.annotation.advisor import Advice
+from bound3d_ray.annotation.aim import DOT_SIZE, Camera, Drawn, lift
+from bound3d_ray.annotation.display import Cut, Display
+from bound3d_ray.arrays import Bytes, Floats
 from bound3d_ray.render.sight import YAWS, looking
 
 _FIELD_OF_VIEW = 0.8  # radians
-_MARK_SIZE = 0.06  # a radius, in metres
 _CLOSE_UP = 3.2  # metres
-
-
-class Drawn(NamedTuple):
-    """What is on the screen, and so what a click is aimed at."""
-
-    display: Display
-    rows: Ints
-    points: Floats
-    clicks: Ints
-    radius: float
-
-    def point_on(self, origin: Floats, direction: Floats) -> int | None:
-        hit = pick(self.points, origin, direction, self.radius)
-        return None if hit is None else int(self.rows[hit])
-
-    def click_on(self, origin: Floats, direction: Floats) -> int | None:
-        places = self.display.live.graph.points[self.clicks]
-        hit = pick(places, origin, direction, 1.5 * _MARK_SIZE)
-        return None if hit is None else int(self.clicks[hit])
 
 
 class Stage:
     def __init__(self, server: viser.ViserServer) -> None:
         self._server, self._scene = server, server.scene
         self.drawn: Drawn | None = None
-        self.camera: Floats = np.zeros(3)
+        self.camera = Camera(np.zeros(3), np.eye(3), 1.0, 800)
+        self._marks: dict[int, str] = {}
         self._cloud: viser.PointCloudHandle | None = None
         self._notes: list[viser.LabelHandle] = []
         server.initial_camera.fov = _FIELD_OF_VIEW
 
     def clear(self) -> None:
-        self.drawn, self._cloud, self._notes = None, None, []
+        self.drawn, self._cloud, self._notes, self._marks = None, None, [], {}
         self._scene.remove_by_name("/scene")
+
+    def follow(self, camera: viser.CameraHandle) -> bool:
+        """Says whether the camera has moved."""
+        has_moved = not np.allclose(camera.position, self.camera.position, atol=0.01)
+        axes, focal = SO3(np.array(camera.wxyz)).as_matrix(), 0.5 / np.tan(camera.fov / 2)
+        position = np.array(camera.position) if has_moved else self.camera.position
+        self.camera = Camera(position, axes, focal, camera.image_height)
+        return has_moved
 
     def draw(self, display: Display, cut: Cut, colouring: str, size: float, classes: Bytes) -> None:
         points, (clicks, labels, _) = display.live.graph.points, display.live.placed
-        rows = display.rows[display.visible(display.rows, cut, self.camera)]
+        eye = self.camera.position
+        rows = display.rows[display.visible(display.rows, cut, eye)]
         colours, before = display.colours(rows, colouring, classes), self.drawn
         radius = size * display.point_size
         if (
@@ -62,17 +54,13 @@ class Stage:
         else:
             places = points.take(rows, 0)
             self._cloud = self._dots("cloud", places, colours, radius)
-        shown = display.visible(clicks, cut, self.camera)
-        marks = points[clicks[shown]]
-        # Drawn a little toward the camera, or their surface would cover them.
-        toward = (self.camera - marks) / np.linalg.norm(self.camera - marks, axis=1, keepdims=True)
-        self._dots(
-            "rims", marks + (lift := 2 * radius + 0.05) * toward, np.zeros(3, np.uint8), _MARK_SIZE
-        )
-        self._dots(
-            "clicks", marks + (lift + 0.01) * toward, classes[labels[shown]], 0.65 * _MARK_SIZE
-        )
-        self.drawn = Drawn(display, rows, places, clicks[shown], radius)
+        shown = display.visible(clicks, cut, eye)
+        dots = points[clicks[shown]]
+        toward = (eye - dots) / np.linalg.norm(eye - dots, axis=1, keepdims=True)
+        dots = dots + lift(radius) * toward
+        self._dots("rims", dots, np.zeros(3, np.uint8), DOT_SIZE)
+        self._dots("clicks", dots + 0.01 * toward, classes[labels[shown]], 0.65 * DOT_SIZE)
+        self.drawn = Drawn(display, cut, self.camera, rows, places, radius, self._marks)
 
     def _dots(
         self, name: str, places: Floats, colours: Bytes, size: float
@@ -87,12 +75,19 @@ class Stage:
             precision="float32",
         )
 
-    def annotate(self, display: Display, advice: Advice | None, target: int | None) -> None:
+    def annotate(self, display: Display, advice: Advice | None, cut: Cut) -> None:
+        """A mark is hidden with its point."""
         texts = {}
         if advice:
             texts = {int(p): str(n) for n, p in enumerate(advice.suggestions.points, 1)}
             texts |= {point: f"{likelier}?" for point, likelier in advice.doubts.items()}
-        texts |= {} if target is None else {target: "here"}
+        shown = display.visible(np.array([*texts], int), cut, self.camera.position)
+        texts = dict(compress(texts.items(), shown))
+        if cut.target is not None:
+            texts.setdefault(cut.target, "here")
+        if texts == self._marks:
+            return
+        self._marks = texts
         for note in self._notes:
             note.remove()
         self._notes = [
@@ -116,7 +111,7 @@ class Stage:
         self._look(place + _CLOSE_UP * away / np.linalg.norm(away), place)
 
     def _look(self, position: Floats, at: Floats) -> None:
-        self.camera, start = position, self._server.initial_camera
+        self.camera, start = self.camera._replace(position=position), self._server.initial_camera
         start.position, start.look_at = position, at
         for client in self._server.get_clients().values():
             with client.atomic():

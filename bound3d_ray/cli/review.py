@@ -80,9 +80,9 @@ def add_clicks(
     from bound3d_ray.cli.terminal import Terminal
     from bound3d_ray.config.loading import load_config
 
-    add_answers(
-        scans, table, clicks, classes, load_config(config, overrides or []).scans, Terminal()
-    )
+    settings, terminal = load_config(config, overrides or []), Terminal()
+    terminal.failed(left_out := add_answers(scans, table, clicks, classes, settings, terminal))
+    raise typer.Exit(int(bool(left_out)))
 
 
 @app.command()

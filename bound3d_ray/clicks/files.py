@@ -12,6 +12,7 @@ from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, NoClicks, SceneCl
 from bound3d_ray.errors import Failure, InputError
 from bound3d_ray.formats.captures.frames import stem_of
 from bound3d_ray.formats.click_table import (
+    CORRECTION,
     Click,
     NoClicksError,
     Row,
@@ -127,7 +128,8 @@ def _given(scene: str, path: str, rows: list[Row], classes: list[str] | None) ->
         )
     rows = _named_after(path, rows) if _are_bare(rows) else rows
     objects = {row.line: class_key(name) for row in rows if (name := row.cells.get("object"))}
-    return GivenClicks(path, [_spelt(path, row, spelling) for row in rows], objects=objects)
+    corrects = any(class_key(row.cells.get("role", "")) == CORRECTION for row in rows)
+    return GivenClicks(path, [_spelt(path, row, spelling) for row in rows], (), objects, corrects)
 
 
 def _by_class(found: ClassFiles) -> GivenClicks | None:

@@ -14,6 +14,7 @@ class GivenClicks:
     clicks: list[Click]
     places: Sequence[str] = ()  # for clicks from several files, whose `line` is an index into this
     objects: Mapping[int, str] = field(default_factory=dict)  # by line, where the file names one
+    corrects: bool = False  # whether they mend the class model's labels, rather than replace them
 
     def place(self, line: int) -> str:
         return self.places[line] if self.places else f"{self.file}, line {line}"

@@ -8,21 +8,24 @@ from typing import Any
 import ray
 import yaml
 
+from bound3d_ray.cluster.ray_private import HEAD_NODE, kuberay_autoscaling_config
+
 Node = dict[str, float]  # its resources
 
 _MOST_OF_A_KIND = 4096  # KubeRay writes "no limit" as two billion
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_HEAD = "node:__internal_head__"
 
 
 def startable_nodes() -> list[Node]:
     """All workers of the cluster at its largest. There are none without an autoscaler."""
     context = ray.get_runtime_context()
-    head = next((n["NodeID"] for n in ray.nodes() if n["Alive"] and _HEAD in n["Resources"]), None)
+    head = next(
+        (n["NodeID"] for n in ray.nodes() if n["Alive"] and HEAD_NODE in n["Resources"]), None
+    )
     port = str(context.gcs_address).rpartition(":")[2]
     if head in (None, context.get_node_id()):
         return workers_of(_autoscaling_config(port))
-    on_head = ray.remote(num_cpus=0, resources={_HEAD: 0.001})(_autoscaling_config)
+    on_head = ray.remote(num_cpus=0, resources={HEAD_NODE: 0.001})(_autoscaling_config)
     return workers_of(ray.get(on_head.remote(port)))
 
 
@@ -51,14 +54,8 @@ def _autoscaling_config(port: str) -> dict[str, Any]:
 
 
 def _from_kubernetes(name: str) -> dict[str, Any]:
-    from ray.autoscaler._private.kuberay import autoscaling_config, node_provider
-
     try:
-        client = node_provider.KubernetesHttpApiClient(_NAMESPACE_FILE.read_text())
-        cluster = client.get(f"rayclusters/{name}")
+        return kuberay_autoscaling_config(_NAMESPACE_FILE.read_text(), name)
     except OSError as error:  # the head may read it only where it autoscales
         logging.getLogger(__name__).warning("Taking the cluster's size as fixed: %s", error)
         return {}
-    if not cluster["spec"].get("enableInTreeAutoscaling"):
-        return {}
-    return autoscaling_config._derive_autoscaling_config_from_ray_cr(cluster)

@@ -9,6 +9,12 @@ _FUSION_BYTES = 1 << 31
 _BYTES_PER_POINT = 16  # in a PLY
 _POINTS_PER_SECOND = 300_000  # that one core labels
 _SECONDS_PER_CAPTURE = 3.0
+_POINTS_FOR_A_GPU = 300_000
+
+
+def gains_from_gpu(scan: Scan) -> bool:
+    """In `label`. docs/gpu.md has the times that this follows from."""
+    return _points(scan) >= _POINTS_FOR_A_GPU
 
 
 def scan_memory(scan: Scan) -> int:

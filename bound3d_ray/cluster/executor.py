@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from bound3d_ray.cluster.cards import OnCard
 from bound3d_ray.cluster.observer import Observer
 from bound3d_ray.cluster.scheduler import Flow, Outcome, Submit
 from bound3d_ray.config.execution import WorkerSettings
@@ -25,12 +26,11 @@ class Ledger(Protocol):
 
 
 class NetworkPlace(NamedTuple):
-    device: str
-    threads: int | None  # None leaves them as they are
-    share: dict[str, float]  # for `task`
+    threads: int | None = None  # None leaves them as they are
+    on_card: OnCard | None = None
 
 
-ON_CPU = NetworkPlace("cpu", None, {})
+ON_CPU = NetworkPlace()
 
 
 class Executor(ABC):
@@ -67,11 +67,11 @@ class Executor(ABC):
     def gpu_pool(
         self, settings: WorkerSettings, scenes: int
     ) -> AbstractContextManager["GpuPool | None"]:
-        """Workers that solve scenes on GPUs, if any are to be used."""
+        """Workers on GPUs for so many scenes, if any are to be used."""
 
     @abstractmethod
     def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
-        """Where each of so many scenes runs a network."""
+        """Where each of so many scenes runs a network, unless the `gpu_pool` has room."""
 
     @abstractmethod
     def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:

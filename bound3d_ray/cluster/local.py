@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from bound3d_ray.cluster.executor import Executor, Ledger, NetworkPlace
+from bound3d_ray.cluster.cards import Card, run_on
+from bound3d_ray.cluster.executor import ON_CPU, Executor, Ledger, NetworkPlace
 from bound3d_ray.cluster.observer import Observer
 from bound3d_ray.cluster.process import attempt
 from bound3d_ray.cluster.scheduler import Flow, Outcome, Submit, run_flows
 from bound3d_ray.config.execution import WorkerSettings
-from bound3d_ray.errors import UsageError
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 from bound3d_ray.store.fence import Fence
@@ -51,17 +51,21 @@ class LocalExecutor(Executor):
         return ArrivalLedger(settings)
 
     def gpu_pool(self, settings: WorkerSettings, scenes: int) -> AbstractContextManager[None]:
-        if settings.device == "cuda":
-            raise UsageError("labelling on a GPU needs Ray; leave out cluster.executor=local")
         return nullcontext()
 
     def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
-        from bound3d_ray.training.network import local_device
-
-        return NetworkPlace(local_device(settings), None, {})
+        if self._device(settings) == "cpu":
+            return ON_CPU
+        return NetworkPlace(on_card=partial(run_on, Card("cuda", settings.triton)))
 
     def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
-        return 1, {"CPU": settings.cpus or self._cpus}
+        cards = {"GPU": 1.0} if self._device(settings) == "cuda" else {}
+        return 1, {"CPU": settings.cpus or self._cpus, **cards}
+
+    def _device(self, settings: WorkerSettings) -> str:
+        from bound3d_ray.training.network import local_device
+
+        return local_device(settings, self.observer.say)
 
     def fit(
         self,
@@ -72,7 +76,7 @@ class LocalExecutor(Executor):
     ) -> Progress:
         from bound3d_ray.training.worker import train_here
 
-        return train_here(training, progress, int(share["CPU"]), self.observer.say)
+        return train_here(training, progress, share, self.observer.say)
 
 
 def _ended(tasks: list[Future[Any]]) -> set[Future[Any]]:

@@ -12,7 +12,6 @@ from uuid import uuid4
 
 import ray
 from ray.train.torch import TorchConfig
-from ray.train.torch.config import _TorchBackend
 from torch import distributed
 
 
@@ -21,11 +20,11 @@ class LoopbackConfig(TorchConfig):
     folder: str = ""  # where the workers meet
 
     @property
-    def backend_cls(self) -> type[_TorchBackend]:
+    def backend_cls(self) -> Any:
         return _LoopbackBackend
 
 
-class _LoopbackBackend(_TorchBackend):
+class _LoopbackBackend(TorchConfig().backend_cls):  # type: ignore[misc]
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         file, size = f"{backend_config.folder}/{uuid4().hex}", len(worker_group)
         arguments = backend_config.backend, backend_config.timeout_s, file, size

@@ -21,7 +21,6 @@ from bound3d_ray.store.fence import Fence
 from bound3d_ray.training.progress import Progress, Training
 
 _NODE_ERRORS = exceptions.NodeDiedError, exceptions.LocalRayletDiedError, exceptions.ObjectLostError
-_GPU_SHARE = 0.5  # one worker finds boundaries while the other runs its network
 
 
 class RayExecutor(Executor):
@@ -68,19 +67,18 @@ class RayExecutor(Executor):
     def gpu_pool(
         self, settings: WorkerSettings, scenes: int
     ) -> AbstractContextManager[GpuPool | None]:
-        if not self.cluster.uses_gpus(settings):
+        if settings.device == "cuda":
+            self.cluster.uses_gpus(settings)
+        if settings.device == "cpu" or not scenes:
             return nullcontext()
-        return closing(GpuPool(self.cluster, self.outcome, settings, scenes))
+        return closing(GpuPool(self.cluster, self.outcome, self.observer.say, settings, scenes))
 
     def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
-        gpus = self.cluster.uses_gpus(settings)
-        widest = max(amounts(self.cluster.hosts(gpus), "CPU"), default=1)
-        threads = max(min(self.cpus // scenes, widest), 1)
-        share = {"num_cpus": threads, "num_gpus": _GPU_SHARE * gpus}
-        return NetworkPlace("cuda" if gpus else "cpu", threads, share)
+        widest = max(amounts(self.cluster.hosts(gpus=False), "CPU"), default=1)
+        return NetworkPlace(max(min(self.cpus // scenes, widest), 1))
 
     def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
-        gpus = self.cluster.uses_gpus(settings, start=True)
+        gpus = self.cluster.uses_gpus(settings)
         count = settings.count or (max(sum(self.cluster.amounts("GPU")), 1) if gpus else 1)
         return count, self.cluster.worker_share(settings, count, gpus)
 
@@ -96,8 +94,7 @@ class RayExecutor(Executor):
         return fit(training, progress, share, self.cluster, self.observer.say, callbacks)
 
 
-# By default, Ray ends a worker after one task on a GPU. It is `persist` that tries again.
-@ray.remote(max_calls=0, max_retries=0)
+@ray.remote(max_retries=0)  # it is `persist` that tries again
 def _task(step: Callable[..., Any], *arguments: object) -> Any:
     become_worker()
     return attempt(step, *writable(arguments))

@@ -12,10 +12,9 @@ from unittest import mock
 import ray
 import ray.train
 import torch
-from ray.train.torch import TorchConfig, get_device
-from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
-from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
-from ray.train.v2.torch.torch_trainer import TorchTrainer
+from pyarrow.fs import FSSpecHandler, PyFileSystem
+from ray.train import ScalingConfig
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Queue
 from torch import distributed
 
@@ -23,11 +22,17 @@ from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
 from bound3d_ray.cluster.final_errors import StopAtFinalErrors
 from bound3d_ray.cluster.loopback import LoopbackConfig
 from bound3d_ray.cluster.process import become_worker
+from bound3d_ray.cluster.ray_private import is_startup_timeout
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
+from bound3d_ray.store.files import bucket_of, is_remote, remote_system
 from bound3d_ray.training.checkpoint import read_progress
 from bound3d_ray.training.progress import Progress, Training
 from bound3d_ray.training.worker import Services, Worker
+
+# For mypy, these are the classes of Ray Train's first version.
+FailureConfig: Any = ray.train.FailureConfig
+RunConfig: Any = ray.train.RunConfig
 
 _COLLECTIVE_TIMEOUT = 6 * 3600  # seconds; in a round, workers wait for the one with most to do
 _MINUTES_TO_START = 5  # Ray Train gives the workers one minute at a time
@@ -52,7 +57,7 @@ def fit(
         if isinstance(cause, InputError | RunStoppedError):
             raise TrainingError(str(cause)) from failure
         before, progress = progress.step, read_progress(training.store) or progress
-        if isinstance(cause, WorkerGroupStartupTimeoutError):
+        if is_startup_timeout(cause):
             # Refuses if the nodes have gone for good, rather than are busy or starting.
             cluster.check_room(progress.workers, share)
             say("Still waiting for room for the workers")
@@ -99,7 +104,7 @@ def _attempt(
             ),
             run_config=RunConfig(
                 name="ray_train",
-                storage_path=training.store.root,
+                **_storage(training.store.root),
                 failure_config=FailureConfig(
                     max_failures=training.workers.restarts,
                     controller_failure_limit=_MINUTES_TO_START,
@@ -113,6 +118,14 @@ def _attempt(
         except ray.train.TrainingFailedError as error:
             return error
     return None
+
+
+def _storage(root: str) -> dict[str, Any]:
+    """Beyond S3, PyArrow's own clients would look for other credentials than ours."""
+    if not is_remote(root) or bucket_of(root):
+        return {"storage_path": root}
+    system, key = remote_system(root)
+    return {"storage_path": key, "storage_filesystem": PyFileSystem(FSSpecHandler(system))}
 
 
 @contextmanager

@@ -22,15 +22,16 @@ def reader_for(config: Config) -> ReadMany:
 
 
 def _read_many(
-    config: Config, read: Callable[[Any], Any], items: list[Any], near: str
+    config: Config, read: Callable[[Any], Any], items: list[Any], near: str, requests: int = 1
 ) -> list[Any]:
-    if len(items) < FROM_ITEMS or not is_remote(near):
+    if len(items) * requests < FROM_ITEMS or not is_remote(near):
         return concurrently(read, items, near)
-    starts = range(0, len(items), _PART)
-    calls = (SceneCall(str(at), SMALL_TASK_BYTES, (items[at : at + _PART], near)) for at in starts)
+    part = max(_PART // requests, 1)
+    starts = range(0, len(items), part)
+    calls = (SceneCall(str(at), SMALL_TASK_BYTES, (items[at : at + part], near)) for at in starts)
     with open_executor(config, [math.inf]) as executor:
         step = partial(concurrently, read)
         parts = dict(for_each_scene(executor, "Reading", step, calls, len(starts)))
-    if failures := [part for part in parts.values() if isinstance(part, Failure)]:
+    if failures := [got for got in parts.values() if isinstance(got, Failure)]:
         raise InputError(failures[0].cause)
     return list(chain.from_iterable(parts[str(at)] for at in starts))

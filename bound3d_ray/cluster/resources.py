@@ -19,6 +19,8 @@ from bound3d_ray.store.fence import Fence
 RECOUNT_SECONDS = 5.0  # how often to look whether the cluster has grown or shrunk
 _SCENES_PER_NEW_CPU = 100  # about the time that its node takes to start
 _SECONDS_TO_REJOIN = 300.0
+_SECONDS_FOR_A_HELD_GPU, _SECONDS_FOR_A_NEW_GPU = 20.0, 1200.0
+_PROBE_SHARE = 0.01
 
 _log = logging.getLogger(__name__)
 
@@ -40,12 +42,16 @@ class Cluster:
         self._on_loopback = all(node["NodeManagerAddress"] == "127.0.0.1" for node in alive)
         self._hostnames = {node.get("NodeManagerHostname") for node in alive}
         self._counted, self.cpus = time.monotonic(), sum(amounts(self._live, "CPU"))
-        self._largest = cache(lambda gpus: max(amounts(self.hosts(gpus), "memory"), default=0))
+        vars(self).pop("_largest", None)
 
     def _nodes(self) -> list[Node]:
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
             self._recount()
         return self._live
+
+    @cached_property
+    def _largest(self) -> int:
+        return max(amounts(self.hosts(gpus=False), "memory"), default=0)
 
     @cached_property
     def _startable(self) -> list[Node]:
@@ -98,7 +104,7 @@ class Cluster:
         return run_flows(flows, watch, ended_tasks)
 
     def _check_not_stranded(self) -> None:
-        fits = self.hosts(gpus=False) and self._largest(False) >= self._most_memory
+        fits = self.hosts(gpus=False) and self._largest >= self._most_memory
         if not fits and time.monotonic() - self._last_task > _SECONDS_TO_REJOIN:
             raise RunStoppedError(
                 "the nodes that can hold the remaining tasks have left the cluster, and no "
@@ -108,25 +114,36 @@ class Cluster:
     def task(self, task: Any, memory: int, *arguments: object, **more: Any) -> Callable[[], Any]:
         # Powers of two, since Ray shares a worker only between tasks that ask for the same. No
         # more than the largest node has, since Ray would then wait for ever.
-        gpus = bool(more.get("num_gpus"))
-        asked = min(1 << (memory - 1).bit_length(), self._largest(gpus))
+        asked = min(1 << (memory - 1).bit_length(), self._largest)
         self._last_task, self._most_memory = time.monotonic(), max(self._most_memory, asked)
         return partial(self._with_options(task, memory=asked or None, **more).remote, *arguments)
 
-    def uses_gpus(self, settings: WorkerSettings, start: bool = False) -> bool:
-        """With `start`, `auto` also takes GPUs that the autoscaler has yet to bring."""
+    def uses_gpus(self, settings: WorkerSettings) -> bool:
+        """Tries one, also if the autoscaler has yet to bring it."""
         if settings.device == "cpu":
             return False
-        insists, usable = settings.device == "cuda", False
-        live = any(self.amounts("GPU"))
-        if live or ((start or insists) and self.hosts(gpus=True)):
-            if not live:
-                _log.warning("Waiting for the autoscaler to start a node with a GPU")
-            usable = ray.get(_sees_cuda.remote())
-            self._recount()
-        if insists and not usable:
-            raise UsageError("workers.device=cuda, but the cluster has no GPU that PyTorch can use")
-        return bool(usable)
+        exists = any(self.amounts("GPU")) or self.hosts(gpus=True)
+        problem = self._probe() if exists else "the cluster has no GPU"
+        if problem and settings.device == "cuda":
+            raise UsageError(f"workers.device=cuda, but {problem}")
+        if problem and exists:
+            _log.warning("Using CPUs, since %s", problem)
+        return not problem
+
+    def _probe(self) -> str | None:
+        if not any(self.amounts("GPU")):
+            _log.warning("Waiting for the autoscaler to start a node with a GPU")
+        probe, start = _why_unusable.remote(), time.monotonic()
+        while not ray.wait([probe], timeout=_SECONDS_FOR_A_HELD_GPU)[0]:
+            is_free = ray.available_resources().get("GPU", 0) >= _PROBE_SHARE
+            is_held = not is_free and sum(self.amounts("GPU")) >= sum(
+                amounts(self.hosts(True), "GPU")
+            )
+            if is_held or time.monotonic() - start > _SECONDS_FOR_A_NEW_GPU:
+                ray.cancel(probe, force=True)
+                return "other jobs hold all GPUs" if is_held else "no GPU has answered in time"
+        self._recount()
+        return ray.get(probe)
 
     def worker_share(self, settings: WorkerSettings, count: int, gpus: bool) -> dict[str, float]:
         """The resources of each of `count` workers: the largest equal share that fits."""
@@ -159,8 +176,8 @@ def ended_tasks(tasks: list[Any]) -> list[Any]:
     return first + ray.wait(rest, num_returns=len(rest), timeout=0, fetch_local=False)[0]
 
 
-@ray.remote(num_cpus=0, num_gpus=0.01)
-def _sees_cuda() -> bool:
-    import torch
+@ray.remote(num_cpus=0, num_gpus=_PROBE_SHARE)
+def _why_unusable() -> str | None:
+    from bound3d_ray.method.backends.gpu.card import why_unusable
 
-    return torch.cuda.is_available()
+    return why_unusable()

@@ -7,19 +7,13 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import ray
-from ray._private import node, ray_constants, services
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from bound3d_ray.cluster.ray_private import off_the_network
 from bound3d_ray.config.execution import ClusterSettings
 from bound3d_ray.errors import RunStoppedError, UsageError
-
-_EMBEDDED_ENVIRONMENT = {
-    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # loopback, and no address probe via 8.8.8.8
-    "RAY_USAGE_STATS_ENABLED": "0",
-}
 
 
 @contextmanager
@@ -38,6 +32,8 @@ def ray_session(settings: ClusterSettings) -> Iterator[None]:
     else:
         try:
             _start_embedded(settings.cpus)
+        except UsageError:
+            raise
         except Exception as error:  # Ray raises many types, and its bare `Exception`
             ray.shutdown()
             raise RunStoppedError(f"Ray did not start: {' '.join(str(error).split())}") from error
@@ -71,16 +67,7 @@ def _start_embedded(cpus: int | None) -> None:
     if not ("RAY_AUTH_TOKEN_PATH" in os.environ or Path("~/.ray/auth_token").expanduser().exists()):
         # Or Ray writes one to the home folder, and says so on the terminal.
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
-    # Even with the dashboard and usage reports off, Ray's API server asks the clouds' metadata
-    # addresses where it runs. No option stops it, and tasks and actors do not need that server.
-    with (
-        mock.patch.dict(os.environ, _EMBEDDED_ENVIRONMENT),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        mock.patch.object(services, "start_api_server", return_value=("", None)),
-        # One machine cannot grow and its logs are not relayed, so these would only slow the start.
-        mock.patch.object(node.Node, "start_monitor"),
-        mock.patch.object(node.Node, "start_log_monitor"),
-    ):
+    with off_the_network():
         ray.init(
             "local",
             num_cpus=cpus,

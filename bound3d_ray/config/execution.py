@@ -1,6 +1,6 @@
 """Where work runs, and on how much of the machine. None of it changes a result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from bound3d_ray.settings import setting
@@ -21,11 +21,15 @@ class ClusterSettings:
 class WorkerSettings:
     count: int | None = setting(None, "Training workers; by default one a GPU, or else one", ge=1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`cpu`, `cuda`, or `auto`")
-    per_gpu: int = setting(4, "Labelling workers that share one GPU", ge=1, le=64)
-    triton: bool = setting(False, "Whether those use the Triton kernels for rays and the fill")
+    per_gpu: int = setting(4, "Workers of `label` or `predict` that share one GPU", ge=1, le=64)
+    triton: bool = setting(True, "Whether `label` uses Triton kernels on GPUs that run them")
     cpus: int | None = setting(None, "CPUs for each in training; by default an equal share", ge=1)
     cache_megabytes: int = setting(1024, "Scenes that each keeps in memory", ge=0)
     prefetch: int = setting(4, "Batches that each prepares ahead", ge=1, le=64)
     report_every: int = setting(50, "Steps between reports of the losses", ge=1)
     checkpoint_every: int = setting(200, "Steps between checkpoints", ge=1)
     restarts: int = setting(3, "Failures in a row that training resumes from", ge=0)
+
+    def unless_insisting(self) -> "WorkerSettings":
+        """For a job that is too small to repay the start of a GPU."""
+        return replace(self, device="cpu") if self.device == "auto" else self

@@ -74,7 +74,7 @@ class PredictionSettings:
     passes: int = setting(4, "Turned copies that a prediction averages", ge=1, le=64)
     patch_vote: float = setting(0.5, "Share of a point's vote that its patch casts", ge=0, le=1)
     surface_vote: float = setting(0.4, "Share that its smooth surface casts", ge=0, le=1)
-    forest: float = setting(0.75, "Share of the result that the model's forests decide", ge=0, le=1)
+    forest: float = setting(0.6, "Share of the result that the model's forests decide", ge=0, le=1)
     abstain: bool = setting(True, "Whether what the model takes for `none` gets no label")
     tile_points: int = setting(300_000, "Most thinned points in a tile, with its overlap", ge=1000)
     overlap: float = setting(1.0, "Context around a tile, in metres", ge=0, le=10)

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from bound3d_ray.formats.click_table import (
+    CORRECTION,
     Click,
     Row,
     as_text,
@@ -71,9 +72,28 @@ class Sheet:
             lines[start:end] = [""] * (end - start)
         return self._of(lines) if numbers else self
 
-    def with_clicks(self, clicks: Sequence[tuple[str, Click]], names_scenes: bool) -> "Sheet":
+    def with_label(self, numbers: Collection[int], name: str) -> "Sheet | None":
+        """Gives the rows on these lines another class. None unless they are a table's own lines."""
+        lines = self._lines()
+        if not (header := find_header(self.path, lines)) or any(
+            lines[n - 1].count('"') % 2 for n in numbers
+        ):
+            return None
+        _, separator, columns = header
+        for number in numbers:
+            text = lines[number - 1].rstrip("\r\n")
+            [cells] = csv.reader([text], delimiter=separator, skipinitialspace=True)
+            row = {str(at): cell for at, cell in enumerate(cells)}
+            row[str(columns.index("label"))] = as_text(name)
+            [lines[number - 1]] = _written([row], [*row], separator, lines[number - 1][len(text) :])
+        return self._of(lines)
+
+    def with_clicks(
+        self, clicks: Sequence[tuple[str, Click]], names_scenes: bool, correct: bool = False
+    ) -> "Sheet":
         """Appends them. `names_scenes` gives a file without clicks a `scene` column."""
-        lines, new = self._lines(), [_cells(*click) for click in clicks]
+        lines, role = self._lines(), {"role": CORRECTION} if correct else {}
+        new = [_cells(*click) | role for click in clicks]
         newline = found[0] if lines and (found := re.search("\r\n?|\n", lines[0])) else "\n"
         if not any(map(str.strip, lines)):
             lines = ["scene," * names_scenes + "x,y,z,label" + newline]
@@ -85,7 +105,7 @@ class Sheet:
 
         start, separator, columns = header
         lacks_scene = names_scenes and not self.rows and "scene" not in columns
-        if missing := _missing(new, columns) + ["scene"] * lacks_scene:
+        if missing := _missing(new, columns) + ["scene"] * lacks_scene + [*role.keys() - columns]:
             for at, line in enumerate(lines):
                 if column_names(next(csv.reader([line], delimiter=separator), [])) == columns:
                     lines[at] = separator.join([line.rstrip("\r\n"), *missing]) + newline

@@ -13,8 +13,9 @@ from bound3d_ray.store.files import read_text
 
 _SEPARATORS = ",;\t| "
 _PLACES = (("x", "y", "z"), ("index",), ("view", "u", "v"))
-_COLUMNS = {"label", "scene", "object"}.union(*_PLACES)
+_COLUMNS = {"label", "scene", "object", "role"}.union(*_PLACES)
 _UNIT = r"(?:[cm]?m|ft|in|px|pixels?|met(?:re|er)s?|feet|text|-)"
+CORRECTION = "correction"  # as a click's `role`
 _LATEST_HEADER = 50  # lines
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 

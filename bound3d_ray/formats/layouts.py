@@ -20,6 +20,7 @@ from bound3d_ray.formats.captures import (
 )
 from bound3d_ray.formats.datasets import pointcept, s3dis, scannet, shapenet
 from bound3d_ray.formats.listing import Listing
+from bound3d_ray.formats.listing_in_parts import list_in_parts
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scene_names import composed
 from bound3d_ray.settings import ScanSettings
@@ -47,20 +48,31 @@ DATA_SETS = {
 }
 
 
-def list_scans(root: str) -> Listing:
+def list_scans(root: str, read_many: ReadMany = concurrently) -> Listing:
     """Naming the file that describes a capture is naming its folder."""
     folder, name = posixpath.split(root)
     describes = name.lower() in (*manifest.FILES, nerfstudio.FILE) and list_files(root)
     root = folder if describes else root
-    return Listing(root, list_files(root))
+    return list_in_parts(root, find_captures, read_many)
+
+
+def find_captures(listing: Listing) -> list[Scan]:
+    """The layouts whose frames lie in a scene's own folder."""
+    return [scan for module in _FILMED for scan in module.find(listing)]
 
 
 def recognise(
     listing: Listing, settings: ScanSettings, read_many: ReadMany = concurrently
 ) -> list[Scan]:
-    finders = [module.find for module in _FILMED] + [scannet_export.find_incomplete]
-    finders += [scannet.find, s3dis.find, pointcept.find, shapenet.find]
-    scans = [scan for find in finders for scan in find(listing)]
+    finders = (
+        scannet_export.find_incomplete,
+        scannet.find,
+        s3dis.find,
+        pointcept.find,
+        shapenet.find,
+    )
+    scans = listing.captures + find_captures(listing)
+    scans += [scan for find in finders for scan in find(listing)]
     scans = stanford.with_views(listing, scans)
     scans = [
         scannet.with_labels(listing, scan) for scan in scans + _lone_clouds(listing, read_many)

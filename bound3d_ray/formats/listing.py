@@ -18,13 +18,17 @@ _SHARED_LEVELS = 3  # folders above a scene in which a file that scenes share ma
 class Listing:
     """Patterns are regular expressions for paths, in any letter case."""
 
-    def __init__(self, root: str, files: Mapping[str, Entry]) -> None:
-        self.root, self.is_one_file = root, "" in files
+    def __init__(self, root: str, files: Mapping[str, Entry], part: str = "") -> None:
+        """With `part`, the `files` are only those below that folder."""
+        self.root, self.is_one_file, self._part = root, "" in files, part or root
+        self.captures: list[
+            Scan
+        ] = []  # that listings of parts have found, and whose frames are gone
         self._entries = {entry.path: entry for entry in files.values()}
         self._paths = sorted(self._entries)
         self._text = "".join(f"/{relative}\n" for relative in files if "\n" not in relative)
-        self._taken: set[str] = set()
-        self._scenes: set[str] = set()
+        self.taken: set[str] = set()
+        self.scenes: set[str] = set()
         self._outside = cache(_look_up)
 
     def name(self, path: str) -> str:
@@ -37,7 +41,7 @@ class Listing:
         text, found = self._text, set[str]()
         for match in re.finditer(f"/(?:{marker})$", text, re.IGNORECASE | re.MULTILINE):
             found.add(self.root + text[text.rfind("\n", 0, match.start()) + 1 : match.start()])
-        return sorted(found - self._scenes)
+        return sorted(found - self.scenes)
 
     def below(self, folder: str, pattern: str) -> list[Entry]:
         first, last = (bisect_left(self._paths, folder + end) for end in "/0")  # 0 follows /
@@ -51,7 +55,7 @@ class Listing:
 
     def file(self, path: str) -> Entry | None:
         """It may lie outside SCANS, as a data set's files do when one scene is named."""
-        inside = path.startswith(f"{self.root}/") or path == self.root
+        inside = path.startswith(f"{self._part}/") or path == self._part
         return self._entries.get(path) if inside else self._outside(path)
 
     def shared(self, folder: str, name: str) -> Entry | None:
@@ -67,18 +71,18 @@ class Listing:
     def take(self, files: Iterable[Entry | None], scene: str | None = None) -> list[Entry]:
         """Withholds the files, and the folder `scene`, from the layouts that come later."""
         taken = [entry for entry in files if entry]
-        self._taken.update(entry.path for entry in taken)
-        self._scenes.update([scene] if scene else [])
+        self.taken.update(entry.path for entry in taken)
+        self.scenes.update([scene] if scene else [])
         return taken
 
     def left(self, *suffixes: str) -> list[Entry]:
         """The files with these suffixes, or with any, that no layout has taken."""
         paths = (path for path in self._paths if path.lower().endswith(suffixes or ""))
-        return [self._entries[path] for path in paths if path not in self._taken]
+        return [self._entries[path] for path in paths if path not in self.taken]
 
     def is_in_scene(self, path: str) -> bool:
         while len(path := path.rpartition("/")[0]) >= len(self.root):
-            if path in self._scenes:
+            if path in self.scenes:
                 return True
         return False
 

@@ -26,7 +26,7 @@ _DEFAULTS = ScanSettings()
 def find_scans(
     root: str, settings: ScanSettings = _DEFAULTS, read_many: ReadMany = concurrently
 ) -> dict[str, Scan]:
-    return scans_in(list_scans(root), settings, read_many)
+    return scans_in(list_scans(root, read_many), settings, read_many)
 
 
 def scans_in(

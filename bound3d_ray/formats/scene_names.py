@@ -4,16 +4,16 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NoReturn
 
 from bound3d_ray.errors import UsageError
-from bound3d_ray.formats.clouds import SURE
+from bound3d_ray.formats.clouds import SECOND_CHOICE, SURE
 from bound3d_ray.formats.name_lists import Listed, is_comment, read_names
 from bound3d_ray.store.files import absolute
 
-_SUFFIX = re.compile(f"({'|'.join(map(re.escape, SURE))})$")
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, [*SURE, *SECOND_CHOICE]))})$")
 # ScanNet's, S3DIS's and ShapeNet's names mean the same scene below any folder.
 _OWN_NAME = r"(scene\d{4}_\d\d|area_\d[/_]\w+|0\d{7}/\w+)(?:_vh_clean_2)?$"
 _OFFICIAL_SPLIT = re.compile(r"(scannetv\d_\w+\.txt|shuffled_\w+_file_list\.json)$")
@@ -25,6 +25,9 @@ class SceneNames:
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
         self.notes: list[str] = []
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:

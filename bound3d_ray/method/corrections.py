@@ -4,6 +4,8 @@ The model's sure places compete with the clicks as if they were clicks too. Only
 wins is changed, so a correction mends its object and leaves the rest of the room alone.
 """
 
+import copy
+
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Ints
@@ -28,15 +30,13 @@ _SURE = 0.8  # the scorer takes the model's places for clicks, which makes it bo
 
 def corrected(
     scene: PreparedScene,
-    predicted: Labels,
-    classes: list[str],
-    points: Ints,
-    labels: Ints,
-    clicked: list[str],
+    start: tuple[Labels, list[str]],
+    clicks: tuple[Ints, Ints, list[str]],
     settings: Settings,
     patches: PatchDescription | None = None,
 ) -> tuple[Labels, list[str]]:
-    """The `predicted` labels index `classes`, and those of the clicks index `clicked`."""
+    """`start` is a model's labels, `clicks` are points and labels, and each has its classes."""
+    (predicted, classes), (points, labels, clicked) = start, clicks
     names = {class_key(name): name for name in (*classes, *clicked)}
     number = np.array([[*names].index(class_key(name)) for name in clicked], np.int32)
     labels, sure = number[labels], _sure_part(scene, predicted, settings)
@@ -56,7 +56,9 @@ def corrected(
 
 
 def _sure_part(scene: PreparedScene, predicted: Labels, settings: Settings) -> Labels:
-    """By the rule for a scene without clicks."""
+    """By the rule for a scene without clicks, unless that has already left some points open."""
+    if (predicted.label[~np.isnan(predicted.boundary_distance)] == UNLABELLED).any():
+        return copy.deepcopy(predicted)
     label, confidence = predicted.label, predicted.confidence
     verdict = Verdict(Beliefs(label[:, None], confidence[:, None]), np.zeros_like(confidence))
     caution = caution_for(0, 0, True, scene.graph.noise)

@@ -49,8 +49,13 @@ def confusions(coord: Floats, truth: Ints, label: Ints, classes: int) -> Ints:
 
 
 def confusion(truth: Ints, label: Ints, classes: int) -> Ints:
-    cell, size = (truth + 1) * (classes + 1) + label + 1, classes + 1
-    return np.bincount(cell, minlength=size**2).reshape(size, size)
+    size = classes + 1
+    return np.bincount(cell_of(truth, label, classes), minlength=size**2).reshape(size, size)
+
+
+def cell_of(truth: Ints, label: Ints, classes: int) -> Ints:
+    """Each point's place in the flattened confusion matrix."""
+    return (truth + 1) * (classes + 1) + label + 1
 
 
 def near_another_class(coord: Floats, truth: Ints) -> Bools:

@@ -10,7 +10,7 @@ from bound3d_ray.models.backbones import Backbone, Classifier, Points
 from bound3d_ray.models.settings import ModelSettings
 from bound3d_ray.models.sparse.engine import Engine, Sparse
 from bound3d_ray.models.sparse.minkowski import minkowski_engine
-from bound3d_ray.models.sparse.native import NATIVE, triton_engine
+from bound3d_ray.models.sparse.native import NATIVE, PYTORCH, triton_engine
 
 _DEPTH = 4
 
@@ -24,6 +24,7 @@ class Shape(NamedTuple):
 
 ENGINES: dict[str, Callable[[], Engine]] = {
     "native": lambda: NATIVE,
+    "pytorch": lambda: PYTORCH,
     "triton": triton_engine,
     "minkowski": minkowski_engine,
 }

@@ -26,8 +26,10 @@ class ModelSettings:
     regions: bool = setting(
         True, "Whether it also sees the height, and the class model's features of each patch"
     )
-    engine: Literal["native", "triton", "minkowski"] = setting(
-        "native", "A MinkUNet's convolution: `native`, `triton` or `minkowski`"
+    engine: Literal["native", "pytorch", "triton", "minkowski"] = setting(
+        "native",
+        "A MinkUNet's convolution: `pytorch`, `triton`, `minkowski`, or `native` for Triton on "
+        "GPUs that run it",
     )
     precision: Literal["auto", "float32", "bfloat16"] = setting(
         "auto", "`float32`, `bfloat16`, or `auto` for bfloat16 on GPUs that have it"

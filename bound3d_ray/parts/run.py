@@ -74,7 +74,7 @@ def train(
     observer: Observer = SILENT,
 ) -> PartModel:
     """Goes on from the checkpoint in `out`, if there is one."""
-    store, device, say = PartRunStore(out), local_device(config.workers), observer.say
+    store, device, say = PartRunStore(out), local_device(config.workers, observer.say), observer.say
     resumes = store.resumes(restart)
     listed = read_classes(classes_file) if classes_file else None
     if not (classes := listed or classes_of(shapes.truth.values())):
@@ -126,7 +126,7 @@ def _annotated(shapes: Collection, classes: list[str]) -> list[Shape]:
 def predict(model: PartModel, shapes: Collection, out: str, config: Config) -> PartScores | None:
     """Writes each shape's labels, and scores those that have ground truth."""
     store, ious = PartPredictionStore(out), []
-    model.network.to(local_device(config.workers))
+    model.network.to(local_device(config.workers, SILENT.say))
     store.open_for_writing(model.classes, True, dump_config(config))
     for name, shape in shapes.read(model.classes):
         try:

@@ -1,5 +1,6 @@
 """`export`: writes a store's scenes in another format, over nothing but an earlier export."""
 
+from bound3d_ray.clicks.progress import in_class_order
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import points_seconds
 from bound3d_ray.cluster.observer import SILENT, Observer
@@ -14,6 +15,8 @@ from bound3d_ray.pipelines.exporting.job import ExportJob, Writing
 from bound3d_ray.pipelines.exporting.masks import export_masks
 from bound3d_ray.pipelines.exporting.scene_files import export_files
 from bound3d_ray.pipelines.summary import Exported
+from bound3d_ray.render.palette import palette_of
+from bound3d_ray.scene import class_key
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import LabelStore
 
@@ -45,7 +48,9 @@ def export(
     chosen = names.listed(scenes) if scenes else list(labels)
     records = store.records(chosen, read_many=reader_for(config))
     failures = {name: store.damage(name) for name in chosen if name not in records}
-    shared = Writing(store, part_of(stored_config(store), Settings), kind, root, classes, by_class)
+    order = in_class_order(description["classes"], map(class_key, classes))  # as in the pictures
+    palette = palette_of(map(class_key, classes), order) if by_class else None
+    shared = Writing(store, part_of(stored_config(store), Settings), kind, root, classes, palette)
     seconds = (
         _TIMES_LABELLING * points_seconds(record.points + record.samples)
         + (kind == "masks") * _SECONDS_A_MASK * record.keyframes * (1 + 9 * every_frame)

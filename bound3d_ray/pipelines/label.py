@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 
 from bound3d_ray.cluster.choice import open_executor
-from bound3d_ray.cluster.costs import scan_seconds
+from bound3d_ray.cluster.costs import gains_from_gpu, scan_seconds
 from bound3d_ray.cluster.executor import Executor
+from bound3d_ray.cluster.local import LocalExecutor
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config
+from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.truth import TruthSource, classes_of, find_truth
 from bound3d_ray.pipelines.evaluate import truth_classes, with_scores
@@ -55,6 +57,11 @@ def label(
 
 
 def label_planned(plan: Plan[SceneJob], executor: Executor, config: Config) -> Summary:
-    with executor.gpu_pool(config.workers, len(plan.jobs)) as gpus:
-        flows = SceneFlows(executor, plan.run, label_scene, config.cluster.views_per_task, gpus)
-        return conclude(plan, flows.run(plan.jobs, "Labelling"), flows.ledgers.rates())
+    insists = config.workers.device == "cuda"
+    if insists and isinstance(executor, LocalExecutor):
+        raise UsageError("labelling on a GPU needs Ray; leave out cluster.executor=local")
+    large = {job.scan.name for job in plan.jobs if insists or gains_from_gpu(job.scan)}
+    with executor.gpu_pool(config.workers, len(large)) as gpus:
+        flows = SceneFlows(executor, plan.run, label_scene, config.cluster.views_per_task)
+        outcomes = flows.run(plan.jobs, "Labelling", dict.fromkeys(large, gpus))
+        return conclude(plan, outcomes, flows.ledgers.rates())

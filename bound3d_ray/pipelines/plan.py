@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from bound3d_ray.clicks.progress import in_class_order
 from bound3d_ray.errors import Failure
 from bound3d_ray.method.review.purity import pooled
 from bound3d_ray.pipelines.garbage import seldom_collected
@@ -46,6 +47,7 @@ class Plan(Generic[Job]):
     stamps: dict[str, str] = field(default_factory=dict)  # for the index of records
     update: StoreUpdate | None = None
     clicked: set[str] | None = None  # the classes of the clicks, where no list names them
+    class_order: Sequence[str] = ()
     class_model: ClassModelSummary | None = None
     started: float = field(default_factory=time.perf_counter)
 
@@ -64,7 +66,9 @@ def conclude(
         plan = replace(plan, notes=update.notes + plan.notes, failed=update.failed)
         plan.reused = dict(sorted(update.reused.items()))
         if plan.clicked is not None:
-            plan.run = replace(plan.run, classes=sorted(plan.clicked | update.classes()))
+            plan.run = replace(
+                plan.run, classes=in_class_order(plan.class_order, plan.clicked | update.classes())
+            )
             store.describe(plan.run.classes, False)
     store.update_index(
         [

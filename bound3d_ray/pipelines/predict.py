@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from bound3d_ray.cluster.choice import open_executor
 from bound3d_ray.cluster.costs import scan_memory, scan_seconds
@@ -10,6 +11,7 @@ from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.executor import ON_CPU, NetworkPlace
 from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.cluster.reading import reader_for
+from bound3d_ray.cluster.scheduler import Flow
 from bound3d_ray.config.loading import Config, dump_config
 from bound3d_ray.errors import naming
 from bound3d_ray.formats.name_lists import Listed
@@ -34,7 +36,12 @@ from bound3d_ray.store.files import absolute
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.run_store import PredictionStore
 
+if TYPE_CHECKING:
+    from bound3d_ray.cluster.gpu_pool import GpuPool
+
 _NETWORK_BYTES = 1 << 29
+_SECONDS_TO_REPAY_A_GPU = 60.0  # of one core's work
+_SCENES_PER_GPU_WORKER = 8  # since a scene is on its CPU for most of its time
 _NETWORK_TIMES_LABELLING = 2  # what a scan costs
 
 
@@ -63,16 +70,34 @@ def predict(
     )
     if not (scans := plan.jobs):
         return conclude(plan, {})
-    seconds = (scan_seconds(scan) * _NETWORK_TIMES_LABELLING**is_network for scan in scans)
-    # In this process, a network's own threads take all the CPUs.
-    with open_executor(config, seconds, observer, one_at_a_time=is_network) as executor:
-        place = executor.network_place(config.workers, len(scans)) if is_network else ON_CPU
-        calls = (
-            SceneCall(s.name, scan_memory(s) + _NETWORK_BYTES * is_network, (s,)) for s in scans
-        )
-        step, fence = partial(_predict_scan, plan.run, predictor, place), plan.run.store.fence
+    seconds = [scan_seconds(scan) * _NETWORK_TIMES_LABELLING**is_network for scan in scans]
+    workers = config.workers if is_network else replace(config.workers, device="cpu")
+    workers = workers if sum(seconds) > _SECONDS_TO_REPAY_A_GPU else workers.unless_insisting()
+    with (
+        # In this process, a network's own threads take all the CPUs.
+        open_executor(config, seconds, observer, one_at_a_time=is_network) as executor,
+        executor.gpu_pool(workers, len(scans)) as gpus,
+    ):
+        place = executor.network_place(workers, len(scans)) if is_network else ON_CPU
+        step, cpus = partial(_predict_scan, plan.run, predictor), place.threads or 1
+
+        def beside_a_gpu(pool: "GpuPool", scan: Scan, memory: int, room: int) -> Flow[Any]:
+            with pool.worker(_SCENES_PER_GPU_WORKER) as worker:
+                arguments = plan.run, predictor, scan, place._replace(on_card=worker)
+                [task] = yield [
+                    executor.task(_predict_scan, room * memory, *arguments, num_cpus=cpus)
+                ]
+            return executor.outcome(task)
+
+        def call(scan: Scan) -> SceneCall:
+            memory = scan_memory(scan) + _NETWORK_BYTES * is_network
+            if gpus and gpus.has_room(_SCENES_PER_GPU_WORKER):
+                return SceneCall(scan.name, memory, (), partial(beside_a_gpu, gpus, scan, memory))
+            return SceneCall(scan.name, memory, (scan, place))
+
+        calls, fence = map(call, scans), plan.run.store.fence
         ended = for_each_scene(
-            executor, "Predicting", step, calls, len(scans), fence, **place.share
+            executor, "Predicting", step, calls, len(scans), fence, num_cpus=cpus
         )
         return conclude(plan, dict(ended))
 
@@ -103,7 +128,7 @@ def _plan(
     return Plan(run, notes, due, update=update)
 
 
-def _predict_scan(run: Run, predictor: Predictor, place: NetworkPlace, scan: Scan) -> SceneRecord:
+def _predict_scan(run: Run, predictor: Predictor, scan: Scan, place: NetworkPlace) -> SceneRecord:
     loader = cloud_loader(scan, run.settings, watch := Stopwatch())
     loaded = loader.load()
     with naming(scan.path), watch("prediction"):

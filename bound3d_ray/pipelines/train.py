@@ -19,11 +19,11 @@ from bound3d_ray.pipelines.training.plan import TrainingPlan, TrainRequest, plan
 from bound3d_ray.pipelines.training.results import plan_results, write_last_round
 from bound3d_ray.pipelines.training.start import first_progress, forest_sample, steps_for
 from bound3d_ray.training.first_round import write_first_round
-from bound3d_ray.training.network import local_device
 from bound3d_ray.training.progress import Progress
 
 # An executor weighs this against Ray's start, and Ray Train takes about five times as long.
 _SECONDS_A_STEP = 0.2 / 5
+_STEPS_TO_REPAY_A_GPU = 100  # whose kernels are compiled first
 
 
 def train(
@@ -41,8 +41,10 @@ def train_planned(
     training, progress, started = plan.training, plan.resumed, time.perf_counter()
     workers = replace(training.workers, count=progress.workers) if progress else training.workers
     steps = progress.steps - progress.step if progress else steps_for(plan, len(plan.records), 1)
-    if steps and (callbacks or (workers.count or 1) > 1 or _may_use_gpu(workers)):
+    if steps and (callbacks or (workers.count or 1) > 1):
         config = replace(config, cluster=replace(config.cluster, executor="ray"))
+    if steps < _STEPS_TO_REPAY_A_GPU and training.settings.model.backbone == "small":
+        workers = workers.unless_insisting()
     seconds = [steps * _SECONDS_A_STEP, *(points_seconds(r.points) for r in plan.records.values())]
     with open_executor(config, seconds, observer) as executor:
         if progress and progress.step >= training.last_step(progress.steps):
@@ -58,10 +60,6 @@ def train_planned(
     if progress.held_out:
         measured["validation"] = {"scenes": [*progress.held_out], "scores": progress.validation}
     return conclude(writing, outcomes, training=measured)
-
-
-def _may_use_gpu(workers: WorkerSettings) -> bool:
-    return workers.device == "cuda" or local_device(workers) == "cuda"
 
 
 def _learn(

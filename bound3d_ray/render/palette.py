@@ -1,7 +1,7 @@
 """The colours that pictures, the report and the viewer share. All are RGB."""
 
-import colorsys
 from collections.abc import Iterable
+from functools import cache
 
 import cv2
 import numpy as np
@@ -9,15 +9,30 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints
 
 GREY = (205, 205, 205)  # no label
-_UNWANTED = (95, 95, 95)
+UNWANTED = (95, 95, 95)
 _TINTS = 24
+_FIRST, _FEW, _MANY = (60, 130, 245), 32, 512
 
 
 def class_colour(index: int) -> tuple[int, int, int]:
-    """Hues step by the golden ratio, and shades alternate, so that neighbours differ."""
-    saturation, value = ((0.75, 0.95), (0.9, 0.65), (0.42, 1.0))[index % 3]
-    red, green, blue = colorsys.hsv_to_rgb((0.58 + index * 0.618034) % 1, saturation, value)
-    return round(255 * red), round(255 * green), round(255 * blue)
+    red, green, blue = _distinct_colours(_FEW if index < _FEW else _MANY)[index % _MANY].tolist()
+    return red, green, blue
+
+
+@cache
+def _distinct_colours(count: int) -> Bytes:
+    """From a blue on, each is the farthest in CIELAB from those before it."""
+    rgb = (np.mgrid[:11, :11, :11].reshape(3, -1).T * 23 + 15).astype(np.uint8)
+    lab = cv2.cvtColor(rgb[None] / np.float32(255), cv2.COLOR_RGB2Lab)[0]
+    chroma = np.linalg.norm(lab[:, 1:], axis=1)
+    room = np.where((lab[:, 0] > 28) & (lab[:, 0] < 90) & (chroma > 20), np.inf, -1)
+    # The eye sees less difference between vivid colours than CIELAB has.
+    lab[:, 1:] *= (np.log1p(chroma / 40) * 55 / chroma.clip(1))[:, None]
+    chosen = [int(np.abs(rgb - np.array(_FIRST)).sum(1).argmin())]
+    while len(chosen) < count:
+        room = np.minimum(room, np.linalg.norm(lab - lab[chosen[-1]], axis=1).round(2))
+        chosen.append(int(room.argmax()))
+    return rgb[chosen]
 
 
 def class_palette(indices: Iterable[int]) -> Bytes:
@@ -27,7 +42,7 @@ def class_palette(indices: Iterable[int]) -> Bytes:
 
 def palette_of(names: Iterable[str], classes: list[str]) -> Bytes:
     """Each name in the colour of its place among the `classes`. NONE may have no place there."""
-    colours = (class_colour(classes.index(n)) if n in classes else _UNWANTED for n in names)
+    colours = (class_colour(classes.index(n)) if n in classes else UNWANTED for n in names)
     return np.array([*colours, GREY], np.uint8)
 
 

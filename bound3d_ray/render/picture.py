@@ -1,4 +1,4 @@
-"""A scene's labels as a PNG: two opposite views, and a legend."""
+"""A scene's labels as a PNG: two opposite views of each storey, and a legend."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.render.palette import palette_of
-from bound3d_ray.render.sight import YAWS, Sight
+from bound3d_ray.render.sight import both_sides
 from bound3d_ray.scene import Labels, Origin
 
 _WIDTH, _HEIGHT, _MARGIN = 480, 400, 12
@@ -32,14 +32,14 @@ def draw_labels(
     colours, node_label = palette.tolist(), at_nodes(graph, labels.label)
     clicks = graph.node_of_point[labels.origin == Origin.CLICK]
     clicks = clicks if len(clicks) <= MOST_MARKED else clicks[:0]
-    image = np.full((_HEIGHT, 2 * _WIDTH + _LEGEND_WIDTH, 3), 255, np.uint8)
-    for panel, yaw in enumerate(YAWS):
-        sight = Sight(graph, boundaries, yaw, _WIDTH, _HEIGHT)
+    panels = []
+    for sight in both_sides(graph, boundaries, _WIDTH, _HEIGHT):
         canvas, marked = sight.paint(palette, node_label), clicks[sight.shown[clicks]]
         for node, centre in zip(marked, sight.pixels(marked).tolist(), strict=True):
             cv2.circle(canvas, centre, 4, (0, 0, 0), -1, cv2.LINE_AA)
             cv2.circle(canvas, centre, 3, colours[node_label[node]], -1, cv2.LINE_AA)
-        image[:, panel * _WIDTH : (panel + 1) * _WIDTH] = canvas
+        panels.append(canvas)
+    image = np.hstack([*panels, np.full((len(canvas), _LEGEND_WIDTH, 3), 255, np.uint8)])
     for row, (name, colour) in enumerate(zip([*classes, "(no label)"], colours, strict=True)):
         x, y = 2 * _WIDTH + 4, _MARGIN + row * min(_LEGEND_ROW, _HEIGHT // (len(colours) + 1))
         cv2.rectangle(image, (x, y), (x + 12, y + 12), colour, -1)

@@ -5,10 +5,10 @@ import numpy as np
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, index, kernel
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.render.storeys import Storeys, find_storeys
 
 PITCH, YAWS = 0.85, (0.6, 0.6 + np.pi)  # radians
 _MARGIN = 12
-_LEAST_SHOWN = 0.15
 _DEPTH_STEPS = 1e4  # in a metre
 _BLANK = (1 << 63) - 1  # behind everything
 _NODE = (1 << 32) - 1
@@ -19,20 +19,28 @@ class Sight:
     """Finds once which node each pixel shows, so that painting it in any colours is cheap."""
 
     def __init__(
-        self, graph: Graph, boundaries: Boundaries, yaw: float, width: int, height: int
+        self,
+        graph: Graph,
+        boundaries: Boundaries,
+        storeys: Storeys,
+        yaw: float,
+        width: int,
+        height: int,
     ) -> None:
+        """Each storey gets that `height`, and the top one comes first."""
         right, ahead = np.array([np.cos(yaw), -np.sin(yaw), 0]), looking(yaw)
         placed = np.array([right, np.cross(ahead, right), ahead], np.float32) @ graph.coord.T
-        low, high = np.quantile(placed[:2, ::8], [0.0005, 0.9995], axis=1)
+        facing = -(boundaries.normal @ ahead.astype(np.float32))
+        self._placed, self._facing = placed, facing[boundaries.patch_of]
         room = np.array([width, height])
-        scale = float(((room - 2 * _MARGIN) / np.maximum(high - low, 0.1)).min())
-        placed[:2] = placed[:2] * scale + (room / 2 - scale * (low + high) / 2)[:, None]
-        self._placed = placed
-        self._facing = -(boundaries.normal @ ahead.astype(np.float32))[boundaries.patch_of]
-        # Leaving out the surfaces that face away opens the room like a doll's house.
-        self.shown = (self._facing > 0) | (np.mean(self._facing > 0) < _LEAST_SHOWN)
-        self._nearest = np.full((height, width), _BLANK, np.int64)
-        _splat(placed, graph.spacing * scale, self.shown, self._nearest)
+        self.shown = ~(storeys.may_be_cut & (facing <= 0))[boundaries.patch_of]
+        self._nearest = np.full((len(storeys.nodes) * height, width), _BLANK, np.int64)
+        for row, nodes in enumerate(storeys.nodes):
+            low, high = np.quantile(placed[:2, nodes[::8]], [0.0005, 0.9995], axis=1)
+            scale = float(((room - 2 * _MARGIN) / np.maximum(high - low, 0.1)).min())
+            shift = room / 2 - scale * (low + high) / 2 + [0, row * height]
+            _place(placed, nodes, scale, shift)
+            _splat(placed, graph.spacing * scale, nodes[self.shown[nodes]], self._nearest)
 
     def pixels(self, nodes: Ints) -> Ints:
         """(K, 2): column and row."""
@@ -48,15 +56,27 @@ class Sight:
         return _paint(self._nearest, self._facing, entry.astype(np.int32), palette, relief)
 
 
+def both_sides(graph: Graph, boundaries: Boundaries, width: int, height: int) -> list[Sight]:
+    storeys = find_storeys(graph, boundaries)
+    return [Sight(graph, boundaries, storeys, yaw, width, height) for yaw in YAWS]
+
+
 def looking(yaw: float) -> Floats:
     return np.array([np.sin(yaw) * np.cos(PITCH), np.cos(yaw) * np.cos(PITCH), -np.sin(PITCH)])
 
 
 @kernel
-def _splat(placed: Floats, size: Floats, shown: Bools, nearest: Ints) -> None:
+def _place(placed: Floats, nodes: Ints, scale: float, shift: Floats) -> None:
+    for axis in range(2):
+        for i in nodes:
+            placed[axis, i] = placed[axis, i] * scale + shift[axis]
+
+
+@kernel
+def _splat(placed: Floats, size: Floats, shown: Ints, nearest: Ints) -> None:
     height, width = nearest.shape
     closest = placed[2].min()
-    for i in np.flatnonzero(shown):
+    for i in shown:
         radius = min(0.8 * size[i], 8) + 0.3
         # A pixel holds a depth above its node, so a minimum draws without a branch.
         pixel = int((placed[2, i] - closest) * _DEPTH_STEPS) << 32 | i

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bound3d_ray.errors import InputError
 from bound3d_ray.store.files import read_bytes
 
-FACTS = "facts.js"
+FACTS, CELLS = "facts.js", "cells.js"
 # A page that is opened as a file may load a script, but not JSON.
 _CALL, _END = b"showScene(", b");\n"
 
@@ -38,9 +38,15 @@ class SceneFacts:
     true_classes: list[str]  # those in its ground truth
     # With ground truth: the flat index and the count of each filled cell of `metrics.confusions`.
     confusions: list[list[int]]
+    objects: list[float]  # as from `metrics.object_counts`, or none
 
     def encoded(self) -> bytes:
         return _CALL + json.dumps(vars(self), separators=(",", ":")).encode() + _END
+
+
+def encode_cells(scene: str, dots: dict[int, list[int]]) -> bytes:
+    """Where the points of each cell of the confusion matrix are in the pictures."""
+    return b"showCells(" + json.dumps([scene, dots], separators=(",", ":")).encode() + _END
 
 
 def folder_of(scene: str) -> str:

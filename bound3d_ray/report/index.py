@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Ints
 from bound3d_ray.errors import InputError
-from bound3d_ray.method.metrics import Scores, score
+from bound3d_ray.method.metrics import Scores
 from bound3d_ray.method.review.purity import Estimate, pooled
 from bound3d_ray.render import palette
 from bound3d_ray.report.charts import arrival_chart, training_charts
@@ -18,11 +17,11 @@ from bound3d_ray.report.layers import HEIGHT, VERDICTS, WIDTH
 from bound3d_ray.report.markup import render
 from bound3d_ray.report.plan import ReportPlan
 from bound3d_ray.report.tables import doubt_table, doubtful_clicks, ranked_suggestions
+from bound3d_ray.report.truth import judge
 from bound3d_ray.store.files import read_text, write_bytes
 
 _MOST_LISTED = 100  # failures, notes or doubtful clicks
 _BEST_PLACES = 10
-_MOST_CONFUSED = 40  # classes
 
 
 class Written(NamedTuple):
@@ -34,9 +33,10 @@ class Written(NamedTuple):
 def write_index(plan: ReportPlan) -> Written:
     run, facts = plan.run, dict(sorted(plan.facts.items()))
     records = [plan.records[scene] for scene in facts]
-    by_class = Counter(dict.fromkeys(run.classes, 0))
+    by_class, objects = Counter(dict.fromkeys(run.classes, 0)), Counter[str]()
     for record in records:
         by_class.update(record.labelled)
+        objects.update(record.objects)
     judged = [
         (scene_facts.purity, sum(count for _, count in scene_facts.labelled))
         for scene_facts in facts.values()
@@ -47,15 +47,12 @@ def write_index(plan: ReportPlan) -> Written:
     for place, likelier in doubts:
         flags[place.scene][place.number] = likelier
 
-    size = len(run.true_classes) + 1
-    total, scores = np.zeros((2, size, size), np.int64), {}
-    for scene, scene_facts in facts.items():
-        if scene_facts.confusions:
-            counts, (cells, filled) = np.zeros_like(total), np.transpose(scene_facts.confusions)
-            counts.flat[cells] = filled
-            total += counts
-            scores[scene] = score(counts, run.true_classes, 1)
+    truth = judge(facts, run.true_classes)
+    scores = truth.by_scene if truth else {}
     colours = {name: palette.css(palette.class_colour(n)) for n, name in enumerate(run.classes)}
+    colours |= {
+        n: colours[run.classes[c]] for n, c in zip(run.true_classes, run.true_colours, strict=True)
+    }
     ramp = palette.confidence_entries(np.linspace(0, 1, 16))
     summary = _last_summary(run.store.root)
     page = render(
@@ -69,8 +66,11 @@ def write_index(plan: ReportPlan) -> Written:
         ramp=list(map(palette.css, palette.confidence_palette()[ramp])),
         verdicts={text: palette.css(colour) for text, colour in VERDICTS.items()},
         estimate=estimate,
-        scores=score(total, run.true_classes, len(scores)) if scores else None,
-        confusion=_confusion(total[0], run.true_classes) if scores else None,
+        objects=objects,
+        truth=truth,
+        true_classes=run.true_classes,
+        unscored=plan.unscored,
+        set_aside={name: summary.get("set_aside", {}).get(name, "") for name in plan.set_aside},
         arrival=arrival_chart([record.arrival_rates for record in records]),
         curves=training_charts(run.store.root) if run.command == "train" else [],
         validation=(summary.get("training") or {}).get("validation"),
@@ -109,24 +109,6 @@ def _row(
         flags,
         *((scores.purity, scores.miou) if scores else ()),
     ]
-
-
-def _confusion(counts: Ints, classes: list[str]) -> dict[str, Any]:
-    """Each true class's points by label, the last column being none. Of many, the largest."""
-    size = counts[1:].sum(1) + counts[1:, 1:].sum(0)
-    kept = np.sort(np.argsort(-size, kind="stable")[: min(_MOST_CONFUSED, np.count_nonzero(size))])
-    return {
-        "classes": [classes[index] for index in kept],
-        "rows": [
-            (
-                classes[index],
-                counts[index + 1, [*kept + 1, 0]].tolist(),
-                int(counts[index + 1].sum()),
-            )
-            for index in kept
-            if counts[index + 1].any()
-        ],
-    }
 
 
 def _last_summary(root: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The pictures on a scene's page, as JPEG. Each shows the scene from two sides."""
+"""The pictures on a scene's page, as JPEG. Each shows every storey from two sides."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.render import palette
 from bound3d_ray.render.picture import at_nodes
-from bound3d_ray.render.sight import YAWS, Sight
+from bound3d_ray.render.sight import both_sides
 from bound3d_ray.scans.views import choose_views
 from bound3d_ray.scene import UNLABELLED, Labels
 from bound3d_ray.settings import ViewSettings
@@ -21,6 +21,7 @@ from bound3d_ray.settings import ViewSettings
 WIDTH, HEIGHT = 720, 540  # of one side
 THUMBNAIL = "thumbnail"
 _THUMBNAIL_SIZE = 160, 120
+_DOTS = 600  # for each cell and side
 _VIEWS, _VIEW_HEIGHT = 4, 300
 VERDICTS = {
     "no label": palette.GREY,
@@ -36,7 +37,7 @@ _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 80]
 class Layers:
     def __init__(self, graph: Graph, boundaries: Boundaries) -> None:
         self._graph, self._boundaries = graph, boundaries
-        self._sights = [Sight(graph, boundaries, yaw, WIDTH, HEIGHT) for yaw in YAWS]
+        self._sights = both_sides(graph, boundaries, WIDTH, HEIGHT)
 
     def marks(self, points: Ints) -> list[list[list[int]]]:
         """For each point and side: its column, its row, and whether it is in sight."""
@@ -58,7 +59,7 @@ class Layers:
         yield "boundaries", _encoded(self._paint(palette.boundary_palette(), entry))
         image = self._paint(classes, at_nodes(graph, labels.label))
         yield "labels", _encoded(image)
-        small = cv2.resize(image[:, :WIDTH], _THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
+        small = cv2.resize(image[-HEIGHT:, :WIDTH], _THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
         yield THUMBNAIL, _encoded(np.asarray(small, np.uint8))
         entry = palette.confidence_entries(at_nodes(graph, labels.confidence))
         yield "confidence", _encoded(self._paint(palette.confidence_palette(), entry, 0.2))
@@ -69,6 +70,17 @@ class Layers:
         )
         yield "truth", _encoded(self._paint(classes, at_nodes(self._graph, truth)))
         yield "errors", _encoded(self._paint(_VERDICTS, at_nodes(self._graph, verdict)))
+
+    def of_cells(self, cell: Ints) -> dict[int, list[int]]:
+        """A sample of the points in each `cell` of a confusion matrix: column, row, and so on."""
+        of_node = at_nodes(self._graph, cell)
+        order = np.argsort(of_node, kind="stable")
+        cells, first = np.unique(of_node[order], return_index=True)
+        found = {}
+        for number, nodes in zip(cells.tolist(), np.split(order, first[1:]), strict=True):
+            left, right = (s.pixels(nodes[:: len(nodes) // _DOTS + 1]) for s in self._sights)
+            found[number] = np.r_[left, right + np.array([WIDTH, 0])].ravel().tolist()
+        return found
 
     def _paint(self, colours: Bytes, entry: Ints, relief: float = 0.35) -> Bytes:
         return np.hstack([sight.paint(colours, entry, relief) for sight in self._sights])

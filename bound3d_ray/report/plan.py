@@ -15,8 +15,9 @@ from bound3d_ray.store import files
 from bound3d_ray.store.failures import read_failures
 from bound3d_ray.store.label_store import LabelStore, fingerprint
 from bound3d_ray.store.records import SceneRecord
+from bound3d_ray.store.set_aside import SetAside
 
-_VERSION = 2  # raise it whenever the same labels would give other pictures or facts
+_VERSION = 3  # raise it whenever the same labels would give other pictures or facts
 _MADE_WITH = "bound3d-report.json"  # also marks the folder as a report's
 
 
@@ -52,6 +53,8 @@ class ReportPlan:
     failures: dict[str, str] = field(default_factory=dict)  # of the report, not of the run
     run_failures: dict[str, str] = field(default_factory=dict)
     unfinished: list[str] = field(default_factory=list)
+    set_aside: list[str] = field(default_factory=list)
+    unscored: list[str] = field(default_factory=list)  # they have ground truth, but no labels
 
 
 def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
@@ -63,6 +66,9 @@ def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
     tables, recorded, records = store.inventory()
     if truth and not truth.keys() & tables.keys():
         raise UsageError(f"{request.truth}: no ground truth for any scene in {store.root}")
+    failed = {name: failure.cause for name, failure in read_failures(store).items()}
+    damaged = sorted(tables.keys() & recorded.keys() - records.keys())
+    records = {name: record for name, record in records.items() if name not in failed}
     # A scene that an earlier run left behind may have classes that are no longer listed.
     given, classes = sorted({n for r in records.values() for n in r.labelled}), dict[str, str]()
     for name in (*description["classes"], *given, *true_classes):
@@ -80,10 +86,15 @@ def plan_report(request: ReportRequest, config: Config) -> ReportPlan:
         [colour_of[class_key(name)] for name in true_classes],
         request.suggestions,
     )
-    plan = ReportPlan(run, records, unfinished=sorted(tables.keys() - recorded.keys()))
-    for scene in sorted(tables.keys() & recorded.keys() - records.keys()):
-        plan.failures[scene] = store.damage(scene)
-    plan.run_failures = {name: failed.cause for name, failed in read_failures(store).items()}
+    plan = ReportPlan(
+        run,
+        records,
+        failures={scene: store.damage(scene) for scene in damaged},
+        run_failures=failed,
+        unfinished=sorted(tables.keys() - recorded.keys()),
+        set_aside=sorted({name for _, name in SetAside(store).listing()} - {*tables, *failed}),
+        unscored=sorted(truth.keys() - records.keys()),
+    )
     _sort_out(plan, tables, truth, _claim(request))
     return plan
 

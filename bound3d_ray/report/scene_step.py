@@ -9,13 +9,13 @@ from bound3d_ray.arrays import Floats, Ints
 from bound3d_ray.errors import InputError
 from bound3d_ray.formats.truth import TruthSource, read_truth
 from bound3d_ray.method.collection.features import describe_patches
-from bound3d_ray.method.metrics import confusions
+from bound3d_ray.method.metrics import cell_of, confusions, object_counts
 from bound3d_ray.method.review.click_checks import click_traits, points_at_stake
 from bound3d_ray.method.review.suggestions import suggest_clicks
 from bound3d_ray.method.unwanted import with_unwanted
 from bound3d_ray.render.palette import class_palette, palette_of
 from bound3d_ray.render.picture import MOST_MARKED
-from bound3d_ray.report.facts import FACTS, Mark, SceneFacts, folder_of
+from bound3d_ray.report.facts import CELLS, FACTS, Mark, SceneFacts, encode_cells, folder_of
 from bound3d_ray.report.layers import Layers, draw_edges
 from bound3d_ray.scans.same_scan import check_rows, recorded_scan
 from bound3d_ray.scans.stored_scene import StoredScene
@@ -55,17 +55,22 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
     layers, notes, occurring, counted = Layers(graph, boundaries), list(record.notes), [], []
     colour = cloud.colour if cloud.has_colour() else None
     pictures = dict(layers.of_labels(colour, labels, palette_of(classes, run.classes)))
+    folder, objects = f"{run.folder}/scenes/{folder_of(record.scene)}", []
     if job.truth:
-        label = _as_true(scene, run)
-        check_rows(record, cloud.coord[: record.points], job.truth, run.reading)
-        truth = read_truth(job.truth, record.points, run.true_classes).segment
-        truth = np.pad(truth, (0, record.samples), constant_values=UNLABELLED)
+        label, rows = _as_true(scene, run), slice(record.points)
+        check_rows(record, cloud.coord[rows], job.truth, run.reading)
+        given = read_truth(job.truth, record.points, run.true_classes)
+        truth = np.pad(given.segment, (0, record.samples), constant_values=UNLABELLED)
         pictures |= layers.of_truth(label, truth, class_palette(run.true_colours))
         occurring = [run.classes[run.true_colours[index]] for index in np.unique(truth[truth >= 0])]
-        columns = record.axes().upright(cloud.coord), truth, label
-        coord, *of_rows = (column[: record.points] for column in columns)
-        cells = confusions(coord, of_rows[0], of_rows[1], len(run.true_classes)).ravel()
+        coord, count = record.axes().upright(cloud.coord[rows]), len(run.true_classes)
+        cells = confusions(coord, given.segment, label[rows], count).ravel()
         counted = np.column_stack([np.flatnonzero(cells), cells[cells > 0]]).tolist()
+        dots = layers.of_cells(cell_of(truth, label, count))
+        write_bytes(f"{folder}/{CELLS}", encode_cells(record.scene, dots))
+        if given.instance is not None and scene.objects is not None:
+            wanted = np.ones(count, np.bool_)
+            objects = object_counts(given, label[rows], scene.objects[rows], wanted).tolist()
     try:
         if record.keyframes and (
             edges := draw_edges(recorded_scan(record, run.reading), run.settings.views)
@@ -107,8 +112,8 @@ def report_scene(run: Reporting, job: ReportJob) -> SceneFacts:
         marks(places, guess, gain),
         occurring,
         counted,
+        objects,
     )
-    folder = f"{run.folder}/scenes/{folder_of(record.scene)}"
     for name, picture in pictures.items():
         write_bytes(f"{folder}/{name}.jpg", picture)
     write_bytes(f"{folder}/{FACTS}", facts.encoded())  # last, since it vouches for the pictures

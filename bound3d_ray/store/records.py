@@ -43,6 +43,7 @@ class SceneRecord:
     noise: float | None = None  # in metres; without it, the nodes are those from before 0.4
     samples: int = 0  # points on a mesh's faces, whose labels are in surfaces/
     objects: dict[str, int] | None = None  # by class; label files from before 0.5 have none
+    corrects: bool = False  # whether its clicks mend a model's labels
     clicked_views: list[str] = field(default_factory=list)
     # Only the index has these two.
     etag: str = field(default="", compare=False)  # of the record's own file

@@ -21,28 +21,40 @@ _WRONG_KEY = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "Ex
 _CONDITION_FAILED = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 _PASSING_STATUS = {408, 429, 500, 502, 503, 504}
 _NO_ANSWER = exceptions.ConnectionError, *S3_RETRYABLE_ERRORS
+_NO_CREDENTIALS = exceptions.NoCredentialsError, exceptions.CredentialRetrievalError
+_ON_A_NODE = {"metadata_service_num_attempts": 5, "metadata_service_timeout": 3}
+_ROLE_SECONDS = 60.0  # for which a node asks for credentials, once the storage is known to work
 _LONGEST_PAUSE = 5.0  # seconds
 _DIRECTORY_BUCKET = "--x-s3"  # S3 Express, which lists in no order
 
 
 class Buckets(S3FileSystem):  # type: ignore[misc]
+    session: object
+
     async def _call_s3(self, method: str, *more: object, **request: Any) -> Any:
         """Every request comes through here."""
         start = time.monotonic()
         while True:
+            session = self.session
             try:
                 answer = await super()._call_s3(method, *more, **request)
             except Exception as error:
                 where = f"s3://{request.get('Bucket')}/{request.get('Key', '')}".rstrip("/")
                 code, status = _refusal(error)
+                is_unknown = isinstance(error, _NO_CREDENTIALS)
+                waited = time.monotonic() - start
+                if is_unknown and outages.storage_exists.is_set() and waited < _ROLE_SECONDS:
+                    await asyncio.sleep(min(1 + waited, _LONGEST_PAUSE) * random.random())
+                    self._renew(session)
+                    continue
                 denied = code == "AccessDenied" and method == "put_object"
-                if denied or code in _WRONG_KEY or isinstance(error, exceptions.NoCredentialsError):
+                if denied or code in _WRONG_KEY or is_unknown:
                     raise AccessError(f"{where}: {error}; check the AWS credentials") from None
                 if not (status in _PASSING_STATUS or isinstance(error, _NO_ANSWER)):
                     raise
                 if not outages.storage_exists.is_set():
                     raise AccessError(f"{where}: {error}") from None
-                if (waited := time.monotonic() - start) > outages.PATIENCE_SECONDS:
+                if waited > outages.PATIENCE_SECONDS:
                     raise RunStoppedError(
                         f"{where}: no answer for {waited:.0f} s ({error}); the same command resumes"
                     ) from None
@@ -50,6 +62,11 @@ class Buckets(S3FileSystem):  # type: ignore[misc]
             else:
                 outages.storage_exists.set()
                 return answer
+
+    def _renew(self, session: object) -> None:
+        """A client without credentials never looks again, so the next request makes a new one."""
+        if self.session is session:
+            self._s3, self.session = None, _session()
 
     def _request(self, method: str, path: str, **request: Any) -> dict[str, Any]:
         bucket, key, _ = self.split_path(path)
@@ -110,12 +127,19 @@ class Buckets(S3FileSystem):  # type: ignore[misc]
         return written == [False, False, True]
 
 
-@cache
-def buckets() -> Buckets:
+def _session() -> AioSession:
     session = AioSession()
     session.register("before-parse.s3.ListObjectsV2", parse_objects)
+    # A laptop without credentials should hear so at once, and a node's role may be throttled.
+    for name, value in _ON_A_NODE.items() if outages.storage_exists.is_set() else ():
+        session.set_config_variable(name, max(value, session.get_config_variable(name)))
+    return session
+
+
+@cache
+def buckets() -> Buckets:
     return Buckets(
-        session=session,
+        session=_session(),
         skip_instance_cache=True,
         use_listings_cache=False,
         max_concurrency=1,  # or each read first asks for the size

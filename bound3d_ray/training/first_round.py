@@ -39,7 +39,11 @@ def write_first_round(
     # Under full supervision nothing was propagated, and nothing is to be.
     was_spread = bool(record.arrival_rates)
     model = class_model_for(training, state, record.scene)
-    if model and classes != training.classes and (was_spread or not record.clicks):
+    if (
+        model
+        and classes != training.classes
+        and (was_spread or record.corrects or not record.clicks)
+    ):
         unclaimed = unclaimed_patches(model, patches, boundaries.area)[boundaries.patch_of]
         is_open = (stored.label == UNLABELLED) & (stored.confidence < NO_CLAIM)
         is_none = is_unwanted | is_open & graph.at_points(unclaimed, False)

@@ -1,6 +1,7 @@
 """A model's class probabilities for a whole scene."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from bound3d_ray.method.collection.beliefs import Beliefs
 from bound3d_ray.method.collection.features import PatchDescription
 from bound3d_ray.method.geometry.groups import group_means
 from bound3d_ray.training.forests import Forests
-from bound3d_ray.training.inputs import Surface, turned, voxelise
+from bound3d_ray.training.inputs import Surface, Voxels, turned, voxelise
 from bound3d_ray.training.network import Network
 from bound3d_ray.training.tiles import cut_tiles
+
+Forward = Callable[[Voxels], list[Floats]]
 
 _NONE_WEIGHT = 0.3  # its examples include the hard parts of wanted objects, which had no label
 _GOLDEN = 0.618034  # of a turn or a cell between passes, so that no two share a grid
@@ -27,15 +30,18 @@ def probabilities(
     settings: PredictionSettings,
     in_core: Bools | None = None,
     forest_votes: tuple[Beliefs, Ints] | None = None,
+    forward: Forward | None = None,
 ) -> Iterator[tuple[Ints, Floats]]:
     """Rows and their probabilities, tile by tile. `in_core` lets the auxiliary head vote there.
 
     `forest_votes` are those for each patch, and the classes that the forests know.
+    `forward` runs the same network somewhere else.
     """
     assert surface.regions
+    forward, size = forward or partial(head_probabilities, network), network.settings.voxel
     for rows, is_inner in cut_tiles(surface.coord, settings.tile_points, settings.overlap):
         tile, core = surface.take(rows), None if in_core is None else in_core[rows]
-        votes = sum(_one_pass(network, tile, n, core) for n in range(settings.passes))
+        votes = sum(_one_pass(forward, size, tile, n, core) for n in range(settings.passes))
         probability, patch = np.divide(votes, settings.passes), surface.regions.patch[rows]
         change = settings.patch_vote * (_mean_by(patch, probability) - probability)
         if settings.surface_vote:
@@ -68,7 +74,12 @@ class Ensemble(NamedTuple):
         return coloured or self.forests.get("grey") if self.settings.forest else None
 
     def likeliest(
-        self, surface: Surface, patches: PatchDescription, classes: int, abstain: bool
+        self,
+        surface: Surface,
+        patches: PatchDescription,
+        classes: int,
+        abstain: bool,
+        forward: Forward | None = None,
     ) -> tuple[Ints, Floats]:
         """Each node's best class, and its probability. An output after the `classes` is `none`."""
         abstain &= self.network.classes > classes
@@ -78,7 +89,8 @@ class Ensemble(NamedTuple):
         if (forests := self.forests_for(surface)) and surface.regions:
             seen = patches._replace(features=surface.regions.features)  # perhaps without colour
             votes = forests.votes(seen), forests.known
-        for rows, probability in probabilities(self.network, surface, self.settings, None, votes):
+        tiles = probabilities(self.network, surface, self.settings, None, votes, forward)
+        for rows, probability in tiles:
             best[rows] = (probability[:, : classes + abstain] * weight).argmax(1)
             chance[rows] = probability[np.arange(len(rows)), best[rows]]
         return best, chance
@@ -92,12 +104,17 @@ def _mean_by(group: Ints, values: Floats) -> Floats:
 
 
 @torch.no_grad()
-def _one_pass(network: Network, surface: Surface, number: int, in_core: Bools | None) -> Floats:
-    size, phase = network.settings.voxel, number * _GOLDEN % 1
+def head_probabilities(network: Network, voxels: Voxels) -> list[Floats]:
+    """Those of the main head, and of any auxiliary one."""
+    return [logits.softmax(1).cpu().numpy() for logits in network(voxels) if logits is not None]
+
+
+def _one_pass(
+    forward: Forward, size: float, surface: Surface, number: int, in_core: Bools | None
+) -> Floats:
+    phase = number * _GOLDEN % 1
     turn = Rotation.from_rotvec([0, 0, 2 * np.pi * phase]).as_matrix() * [(-1) ** number, 1, 1]
-    main, auxiliary = network(voxelise(turned(surface, turn, np.full(3, size * phase)), size))
-    probability = main.softmax(1).cpu().numpy()
-    if in_core is not None and auxiliary is not None:
-        probability[in_core] += auxiliary.softmax(1).cpu().numpy()[in_core]
-        probability[in_core] /= 2
-    return probability
+    main, *auxiliary = forward(voxelise(turned(surface, turn, np.full(3, size * phase)), size))
+    if in_core is not None and auxiliary:
+        main[in_core] = (main[in_core] + auxiliary[0][in_core]) / 2
+    return main

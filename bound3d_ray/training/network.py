@@ -1,7 +1,7 @@
 """A backbone with the auxiliary head, on a device and in a precision."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from bound3d_ray.config.execution import WorkerSettings
 from bound3d_ray.errors import InputError, UsageError
+from bound3d_ray.method.backends.gpu.card import why_unusable
 from bound3d_ray.method.collection.features import FEATURES
 from bound3d_ray.models.backbones import Points, backbone_of
 from bound3d_ray.models.minkunet import ENGINES
@@ -109,8 +110,13 @@ def check_engine(settings: ModelSettings) -> None:
     ENGINES[settings.engine]()
 
 
-def local_device(settings: WorkerSettings) -> str:
-    available = settings.device != "cpu" and torch.cuda.is_available()
-    if settings.device == "cuda" and not available:
-        raise UsageError("workers.device=cuda, but PyTorch sees no GPU")
-    return "cuda" if available else "cpu"
+def local_device(settings: WorkerSettings, say: Callable[[str], None]) -> str:
+    if settings.device == "cpu":
+        return "cpu"
+    if not (problem := why_unusable()):
+        return "cuda"
+    if settings.device == "cuda":
+        raise UsageError(f"workers.device=cuda, but {problem}")
+    if torch.cuda.is_available():
+        say(f"The GPU is passed over, since {problem}")
+    return "cpu"

@@ -53,14 +53,15 @@ def round_steps(settings: RelabelSettings, steps: int) -> dict[int, int]:
 
 
 def train_here(
-    training: Training, first: Progress, threads: int, say: Callable[[str], None]
+    training: Training, first: Progress, share: dict[str, float], say: Callable[[str], None]
 ) -> Progress:
-    """One worker on this process's CPUs. PyTorch's seed and threads are left as they were."""
+    """One worker, in this process. PyTorch's seed and threads are left as they were."""
     ledger, before = ArrivalLedger(training.settings.relabel), torch.get_num_threads()
-    torch.set_num_threads(threads)
+    torch.set_num_threads(int(share["CPU"]))
+    device = torch.device("cuda" if "GPU" in share else "cpu")
     try:
-        with torch.random.fork_rng([]):
-            services = Services(torch.device("cpu"), ledger.report, say, lambda _: None)
+        with torch.random.fork_rng([device] * ("GPU" in share)):
+            services = Services(device, ledger.report, say, lambda _: None)
             return Worker(training, first, services).run()
     except (InputError, RunStoppedError) as error:
         raise TrainingError(str(error)) from error

@@ -116,7 +116,7 @@ def _inputs(plan: SearchPlan, scoring: Scoring, trained_on: list[str]) -> str:
 def _share_of_cluster(config: Config, cluster: Cluster, parallel: int) -> Config:
     """Left to itself, each trial's training would ask for all that there is."""
     workers = config.workers
-    gpus = cluster.uses_gpus(workers, start=True)
+    gpus = cluster.uses_gpus(workers)
     count = workers.count or (max(sum(cluster.amounts("GPU")) // parallel, 1) if gpus else 1)
     workers = replace(workers, count=count)
     share = cluster.worker_share(workers, count * parallel, gpus)

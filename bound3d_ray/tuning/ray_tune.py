@@ -15,13 +15,12 @@ from typing import Any
 from unittest import mock
 
 from ray import tune
-from ray.air.execution import FixedResourceManager
 from ray.exceptions import RayActorError, RayTaskError
-from ray.tune.execution import tune_controller
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from bound3d_ray.cluster.process import attempt, become_worker
+from bound3d_ray.cluster.ray_private import HEAD_NODE, unconfined_trials
 from bound3d_ray.errors import Failure, RunStoppedError
 from bound3d_ray.tuning.study import Study
 from bound3d_ray.tuning.trials import Score, Trial
@@ -30,7 +29,7 @@ from bound3d_ray.tuning.trials import Score, Trial
 Begin = Callable[[Trial], Callable[[int], Score]]
 
 # A trial only hands out work. Had it a CPU, its training workers could wait for that one for ever.
-_ON_THE_HEAD = {"CPU": 0, "node:__internal_head__": 0.001}
+_ON_THE_HEAD = {"CPU": 0, HEAD_NODE: 0.001}
 
 
 def run_trials(study: Study, begin: Begin, parallel: int) -> None:
@@ -63,10 +62,7 @@ def _tamed() -> Iterator[None]:
     interrupt = signal.getsignal(signal.SIGINT)
     try:
         with (
-            # In a placement group, all that a trial starts would be held to the trial's resources.
-            mock.patch.object(
-                tune_controller, "PlacementGroupResourceManager", FixedResourceManager
-            ),
+            unconfined_trials(),
             mock.patch.dict(os.environ, RAY_AIR_NEW_OUTPUT="0"),  # the new one ignores `verbose`
             warnings.catch_warnings(action="ignore", category=UserWarning),
         ):

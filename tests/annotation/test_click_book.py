@@ -2,8 +2,9 @@
 
 import csv
 import os
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
-import numpy as np
 import pytest
 
 from bound3d_ray.annotation.click_book import ClickBook
@@ -12,18 +13,25 @@ from bound3d_ray.formats.click_table import Click
 from bound3d_ray.formats.ply import encode_cloud
 from bound3d_ray.formats.scans import choose_scans
 from bound3d_ray.scene import Cloud
-from tests.commands import bound3d, contents
+from tests.commands import bound3d
 from tests.in_process import plan
 from tests.rigs import put
+from tests.shapes import sheet
 
+FLOOR = sheet((0, 0, 0), (2, 0, 0), (0, 2, 0), 0.1)
 NEW = Click(0, "sofa", (1.5, 2.0, 0.25), 7)
+
+
+def contents(folder):
+    """But for the lock, which is hidden."""
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 @pytest.fixture
 def book(tmp_path):
     def book(files, clicks="clicks", scenes=("room", "site/hall")):
         for scene in scenes:
-            put(tmp_path / f"scans/{scene}.ply", encode_cloud(Cloud(np.eye(3))))
+            put(tmp_path / f"scans/{scene}.ply", encode_cloud(Cloud(FLOOR)))
         for name, content in files.items():
             put(tmp_path / name, content.encode())
         return ClickBook(str(tmp_path / clicks), *choose_scans(f"{tmp_path}/scans", None), None)
@@ -58,7 +66,7 @@ def test_a_click_is_appended_in_the_files_own_style_and_undone(book, tmp_path, b
     assert kept == old
     assert new in [("sofa", NEW.position, None, None), ("sofa", None, 7, None)]
     assert clicks.clicks("room") == book({}).clicks("room")
-    assert clicks.undo() == "room"
+    assert clicks.undo().scene == "room"
     assert file.read_bytes() == before.encode()
 
 
@@ -162,11 +170,43 @@ def test_answers_are_added_once_and_a_corrected_one_replaces_its_own(book, tmp_p
         return bound3d("add-clicks", tmp_path / "scans", table, "--clicks", tmp_path / "clicks")
 
     book({"clicks/room.csv": "x,y,z,label\n0,0,0,wall\n"})
-    assert "Added 1 click(s)" in add("room;Sofa;1,5;0;0", "site/hall;;1;0;0").out
-    assert "Added 0 click(s)" in add("room;Sofa;1,5;0;0").out
-    assert add("room;bed;1,5;0;0").status == 0
-    before = contents(tmp_path / "clicks")
-    assert list(before.values()) == [b"x,y,z,label\n0,0,0,wall\n1.5,0,0,bed\n"]
-    ran = add("site/hall;door;1;0;0", "attic;door;1;0;0")
-    assert (ran.status, contents(tmp_path / "clicks")) == (2, before)
-    assert "line 3" in ran.err
+    assert "Added 1 click(s)" in add("room;Sofa;1,01;0;0", "site/hall;;1;0;0").out
+    assert "Added 0 click(s)" in add("room;Sofa;1,01;0;0").out
+    assert add("room;bed;1,01;0;0").status == 0
+    assert [*contents(tmp_path / "clicks").values()] == [b"x,y,z,label\n0,0,0,wall\n1.01,0,0,bed\n"]
+
+    ran = add("attic;door;1;0;0", "site/hall;wal;1;0;0", "site/hall;bed;40;0;0")
+    assert (ran.status, "'wal' is one letter from 'wall'" in ran.out) == (1, True)
+    assert all(told in ran.err for told in ("line 2", "attic", "line 4"))
+    assert [click[0] for click in as_label_reads(tmp_path, scene="site/hall")] == ["wal"]
+
+
+def _add_many(root, first):
+    clicks = ClickBook(f"{root}/all.csv", *choose_scans(f"{root}/scans", None), None)
+    for number in range(first, first + 40):
+        clicks.add({"room": [NEW._replace(position=(number, 0, 0), point=None)]})
+
+
+def test_two_processes_on_one_file_lose_no_click(book, tmp_path):
+    book({"all.csv": "scene,x,y,z,label\n"}, "all.csv")
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        list(pool.map(_add_many, [tmp_path] * 2, [0, 40]))
+    assert sorted(click[1][0] for click in as_label_reads(tmp_path, "all.csv")) == [*range(80)]
+
+
+def test_a_class_is_renamed_or_merged_in_every_file_and_back(book, tmp_path):
+    files = {
+        "clicks/room.csv": "x,y,z,label,note\n0,0,0,Sofa,sofa\n1,0,0,wall,\n",
+        "clicks/site/hall.csv": "label;x;y;z\r\nsofa;0,5;0;0\r\n",
+    }
+    clicks, before = book(files), contents(tmp_path / "clicks")
+    assert clicks.rename("sofa", "wall") == 2
+    after = [
+        b"x,y,z,label,note\n0,0,0,wall,sofa\n1,0,0,wall,\n",
+        b"label;x;y;z\r\nwall;0,5;0;0\r\n",
+    ]
+    assert sorted(contents(tmp_path / "clicks").values()) == sorted(after)
+    clicks.undo()
+    assert contents(tmp_path / "clicks") == before
+    clicks.redo()
+    assert clicks.survey() == ({"room": 2, "site/hall": 1}, {"wall"})

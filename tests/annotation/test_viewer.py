@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import http.client
+import json
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -18,11 +20,15 @@ import viser
 from playwright.sync_api import expect
 from scipy.spatial import KDTree
 
-from bound3d_ray.annotation.display import Cut, Display, pick
+from bound3d_ray.annotation.advisor import Advice
+from bound3d_ray.annotation.display import COLOURINGS, Cut, Display, pick
 from bound3d_ray.annotation.run import AnnotateRequest, open_session
 from bound3d_ray.annotation.server import private_server
+from bound3d_ray.annotation.stage import Stage
 from bound3d_ray.config.loading import Config
 from bound3d_ray.formats.ply import encode_cloud
+from bound3d_ray.method.review.suggestions import Suggestions
+from bound3d_ray.render.palette import class_colour, css
 from bound3d_ray.scene import Cloud
 from bound3d_ray.synthetic.furniture import CLASSES
 from tests.browser import chromium, visiting
@@ -54,12 +60,13 @@ def root(tmp_path, coarse):
 
 
 @contextlib.contextmanager
-def annotating(root):
+def annotating(root, *options):
     command = [sys.executable, "-um", "bound3d_ray", "annotate", root / "scans", "--no-browser"]
-    command += ["--clicks", root / "clicks", "--port", "0"]
+    command += ["--clicks", root / "clicks", "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process, process.stdout.readline().removeprefix("Open ").strip()
+            opening = next(line for line in process.stdout if line.startswith("Open "))
+            yield process, opening.removeprefix("Open ").strip()
         finally:
             process.kill()
 
@@ -84,7 +91,7 @@ def test_clicks_spread_are_undone_and_outlive_a_crash(browser, root, coarse):
         with visiting(browser, address, address.rstrip("/"), (800, 640)) as page:
             message, count = page.locator("#message"), page.locator("#clicks")
             expect(page.locator("#status")).to_contain_text(SCENE)
-            page.locator("form input:visible").fill(CLASS)
+            page.locator("form input:visible").first.fill(CLASS)
             page.keyboard.press("Enter")
             expect(page.locator("#status")).to_contain_text(CLASS)
             before = blue_pixels(page)
@@ -102,6 +109,7 @@ def test_clicks_spread_are_undone_and_outlive_a_crash(browser, root, coarse):
             assert not file.exists()
 
             page.get_by_label("Hide ceiling").uncheck()
+            page.get_by_label("Suggestions").uncheck()
             page.get_by_role("button", name="Undo").click()
             expect(message).to_contain_text("nothing to undo")
             page.mouse.click(205, 300)
@@ -119,13 +127,122 @@ def test_clicks_spread_are_undone_and_outlive_a_crash(browser, root, coarse):
             expect(count).to_have_text("0 click(s)")
             page.keyboard.press("z")
             expect(count).to_have_text("1 click(s)")
-            page.get_by_role("button", name="Next suggestion").click()
+            page.get_by_role("button", name="Suggestion").click()
             expect(message).to_contain_text("Suggestion 1")
             process.kill()
     (root / "scans/broken.ply").unlink()
     assert list(label_here(root / "scans", root / "clicks", root / "out")[SCENE].labelled) == [
         CLASS
     ]
+
+
+def new_class(page, name):
+    page.locator("form input:visible").first.fill(name)
+    page.keyboard.press("Enter")
+    expect(page.locator("#chosen")).to_contain_text(name)
+
+
+def test_mistakes_are_mended_and_progress_outlives_a_restart(browser, root, coarse):
+    put(root / "scans/broken.ply", encode_cloud(coarse[0]))
+    put(root / "scans/c.ply", encode_cloud(coarse[0]))
+
+    def saved():
+        rows = csv.DictReader((root / f"clicks/{SCENE}.csv").read_text().splitlines())
+        return [row["label"] for row in rows]
+
+    with (
+        annotating(root) as (process, address),
+        visiting(browser, address, address.rstrip("/"), (800, 640)) as page,
+    ):
+        message, press = page.locator("#message"), page.keyboard.press
+        for name in ("zebra", "apple"):
+            new_class(page, name)
+        press("1")
+        page.mouse.click(190, 490)
+        expect(message).to_contain_text("Saved a click on zebra")
+        page.mouse.click(190, 490)
+        expect(message).to_contain_text("already a click on zebra")
+        page.mouse.move(191, 491)
+        expect(page.locator("#pointer")).to_contain_text("zebra")
+        press("2")
+        page.mouse.click(192, 488)
+        expect(message).to_contain_text("from zebra to apple")
+        assert saved() == ["apple"]
+        press("Control+z")
+        expect(message).to_contain_text("Took back")
+        assert saved() == ["zebra"]
+        press("y")
+        expect(message).to_contain_text("Redid")
+
+        press("x")
+        page.evaluate(
+            "window.busy = setInterval(() => { for (let t = Date.now() + 400; Date.now() < t;); })"
+        )
+        for number in range(8):
+            page.mouse.click(80 + 40 * (number % 4), 330 + 60 * (number // 4))
+        page.evaluate("clearInterval(busy)")
+        expect(page.locator("#clicks")).to_have_text("9 click(s)")
+        assert saved() == ["apple"] + ["none"] * 8
+
+        press("2")
+        expect(page.locator("#chosen")).to_contain_text("apple")
+        page.locator("form input:visible").last.fill("pear")
+        press("Enter")
+        expect(message).to_contain_text("Renamed apple to pear in 1 click(s)")
+        colours = page.locator("#status > div").first.inner_html()
+        press("m")
+        expect(page.locator("#done")).to_have_text("1 done")
+        press("u")
+        expect(page.locator("#status")).to_contain_text("broken.csv")
+        expect(page.locator("#clicks")).to_have_text("0 click(s)")
+        process.kill()
+        expect(page.locator("#stopped")).to_be_visible()
+    session = open_session(AnnotateRequest(f"{root}/scans", f"{root}/clicks"), Config())
+    assert (session.scene, session.progress.done) == ("broken", [SCENE])
+    assert session.classes == ["zebra", "pear"]
+    label_here(root / "scans", root / "clicks", root / "out")
+    assert json.loads((root / "out/run.json").read_text())["classes"] == session.classes
+    assert all(css(class_colour(number)) in colours for number in (0, 1))
+
+
+def test_a_new_room_opens_labelled_and_doubts_and_clicks_are_led_to(browser, rooms):
+    path, out = rooms / "clicks/plain.csv", rooms / "out"
+    path.write_text(path.read_text().replace("floor", "table"))
+    shutil.copy(rooms / "scans/site/deep.ply", rooms / "scans/anew.ply")
+    shutil.rmtree(rooms / "scans/filmed")
+    (rooms / "clicks/filmed.csv").unlink()
+    label_here(rooms / "scans", rooms / "clicks", out)
+    with (
+        annotating(rooms, "--labels", out, "--classes", rooms / "classes.txt") as (_, address),
+        visiting(browser, address, address.rstrip("/"), (800, 900)) as page,
+    ):
+        message = page.locator("#message")
+        expect(message).to_contain_text("The model has labelled this scene")
+        assert float(page.locator("#coverage").inner_text().partition("%")[0]) > 30
+        page.keyboard.press("f")
+        expect(message).to_contain_text("in plain is table, but looks like floor")
+        page.keyboard.press(str(CLASSES.index("floor") + 1))
+        page.get_by_role("button", name="Give it the class").click()
+        expect(message).to_contain_text("from table to floor")
+        page.get_by_role("button", name="Delete").click()
+        expect(message).to_contain_text("Removed a click on floor")
+
+
+def test_a_mark_is_hidden_with_its_point_and_else_is_what_a_click_hits(root, coarse):
+    session = open_session(AnnotateRequest(f"{root}/scans", f"{root}/clicks"), Config())
+    session.open(SCENE)
+    display, points = Display(session.live), session.live.graph.points
+    rows = (np.flatnonzero(coarse[1].segment == CLASSES.index(n)) for n in ("floor", "ceiling"))
+    floor, ceiling = (int(found[len(found) // 2]) for found in rows)
+    advice = Advice(None, Suggestions(np.array([floor]), None, None), {ceiling: "wall"})
+    with private_server(0) as (server, _):
+        (stage := Stage(server)).overlook(display)
+        stage.camera = stage.camera._replace(axes=np.diag([1, -1, -1]))
+        for cut, marked in (Cut(), [floor]), (Cut(False, False), [floor, ceiling]):
+            stage.annotate(display, advice, cut)
+            stage.draw(display, cut, COLOURINGS[0], 1, session.palette([]))
+            eye = stage.camera.position
+            assert [stage.drawn.mark_on(eye, points[p] - eye) for p in stage.drawn.marks] == marked
 
 
 def test_no_other_page_gets_in(browser, tmp_path):
@@ -196,6 +313,7 @@ def test_the_collections_best_places_lead_across_scenes(tmp_path, coarse):
     label_here(*places)
     session = open_session(AnnotateRequest(*places[:2], labels=places[2]), Config())
     session.open("done")
-    rank, point = session.next_in_collection()
-    assert (rank, session.scene, session.places) == (1, "bare", 20)
+    rank, place = next(session.advisor.ranking)
+    point = session.go_to(place)
+    assert (rank, session.scene, session.advisor.places) == (1, "bare", 20)
     assert session.live.labels.label[point] == -1

@@ -15,10 +15,11 @@ import ray
 from bound3d_ray.cluster.coordinator import Coordinator
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.on_ray import RayExecutor
+from bound3d_ray.cluster.ray_private import off_the_network
 from bound3d_ray.cluster.resources import Cluster, ended_tasks
 from bound3d_ray.cluster.scheduler import run_flows
 from bound3d_ray.config.execution import ClusterSettings
-from bound3d_ray.errors import InputError
+from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.settings import RoundSettings
 from tests.commands import label, label_arguments, summary, table
 from tests.watched import run_watched
@@ -107,6 +108,17 @@ def test_an_embedded_ray_stays_on_loopback_and_one_worker_gives_the_same_labels(
     assert (ran.status, "token" in ran.out, "Traceback" in ran.out) == (0, False, False)
     for scene in ("filmed", "plain", "site/deep"):
         assert table(tmp_path / "out", scene) == table(clean, scene)
+
+
+def test_a_ray_that_cannot_be_kept_off_the_network_is_refused_and_others_only_start_slower(
+    monkeypatch,
+):
+    monkeypatch.delattr("ray._private.node.Node.start_log_monitor")
+    with off_the_network():
+        assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER
+    monkeypatch.delattr("ray._private.services.start_api_server")
+    with pytest.raises(UsageError, match="cannot be kept off the network"), off_the_network():
+        pass
 
 
 def test_a_ray_that_cannot_start_says_why_in_one_line(generated, tmp_path):

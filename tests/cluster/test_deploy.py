@@ -26,7 +26,7 @@ AWS, STACK, RAYJOB, RUNTIME = (
         "jobs/runtime-env.yaml",
     )
 )
-PINNED_RAY = re.search(r"^ray==(\S+)", (ROOT / "requirements.lock").read_text(), re.M)[1]
+PINNED_RAY = re.search(r"^RAY \?= (\S+)", (ROOT / "Makefile").read_text(), re.M)[1]
 
 
 def properties(kind):
@@ -92,6 +92,7 @@ def test_kuberays_autoscaler_and_the_job_read_the_same_nodes_from_the_rayjob(mon
 
 def test_the_runtime_environment_is_valid_and_the_image_finds_its_files():
     assert len(ray.runtime_env.RuntimeEnv(**RUNTIME).pip_config()["packages"]) == 2
+    assert not re.search(r"^ray\b", (ROOT / "requirements.lock").read_text(), re.M)
     sent = (ROOT / ".dockerignore").read_text().split()
     for line in re.findall(r"^COPY (?:--\S+ )?(.*) \S+$", (ROOT / "Dockerfile").read_text(), re.M):
         assert all((ROOT / source).exists() and f"!{source}" in sent for source in line.split())

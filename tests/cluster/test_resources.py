@@ -1,5 +1,7 @@
 """What is asked of a cluster, given the nodes that it has and those that it can start."""
 
+import itertools
+
 import pytest
 import ray
 
@@ -77,27 +79,43 @@ def test_gpus_and_cpus_that_will_never_come_are_refused(cluster_of):
         cluster_of([HEAD]).run([], 1)
 
 
-def test_only_training_starts_a_gpu_node_unasked(cluster_of, monkeypatch):
-    monkeypatch.setattr(resources, "_sees_cuda", Task().options(sees=True))
-    monkeypatch.setattr(ray, "get", bool)
-    cluster = cluster_of([HEAD], FLEET)
-    assert cluster.uses_gpus(WorkerSettings(), start=True)
-    assert cluster.uses_gpus(WorkerSettings(device="cuda"))
-    assert not cluster.uses_gpus(WorkerSettings())
-    assert not cluster_of([HEAD], [CPU_NODE]).uses_gpus(WorkerSettings(), start=True)
+@pytest.mark.parametrize(
+    ("live", "startable", "waits", "answer", "problem"),
+    [
+        ([HEAD], FLEET, 5, None, None),  # for the autoscaler
+        ([GPU_NODE], [], 0, "it is too old", "it is too old"),
+        ([GPU_NODE], [], 10**9, None, "other jobs hold all GPUs"),
+        ([HEAD], FLEET, 10**9, None, "no GPU has answered in time"),
+    ],
+)
+def test_the_probe_ends_and_says_why_a_gpu_is_passed_over(
+    cluster_of, monkeypatch, caplog, live, startable, waits, answer, problem
+):
+    looks = itertools.count()
+    monkeypatch.setattr(resources, "_why_unusable", Task().options())
+    monkeypatch.setattr(resources, "_SECONDS_FOR_A_NEW_GPU", 0.2)
+    monkeypatch.setattr(ray, "wait", lambda tasks, timeout: (tasks * (next(looks) >= waits), []))
+    monkeypatch.setattr(ray, "available_resources", lambda: {"CPU": 4})
+    monkeypatch.setattr(ray, "cancel", lambda task, force: None)
+    monkeypatch.setattr(ray, "get", lambda _: answer)
+    cluster = cluster_of(live, startable)
+    assert cluster.uses_gpus(WorkerSettings()) == (not problem)
+    if problem:
+        assert f"Using CPUs, since {problem}" in caplog.text
+        with pytest.raises(UsageError, match=problem):
+            cluster.uses_gpus(WorkerSettings(device="cuda"))
 
 
 @pytest.mark.parametrize(
-    ("live", "startable", "gpus", "asked"),
+    ("live", "startable", "asked"),
     [
-        ([HEAD], FLEET, 0, 40 * GB),
-        ([HEAD], FLEET, 0.5, 10 * GB),
-        ([HEAD, GPU_NODE], [], 0, 10 * GB),
-        ([HEAD, CPU_NODE], [{"CPU": 2}], 0, None),  # the autoscaler would find no node with memory
+        ([HEAD], FLEET, 40 * GB),
+        ([HEAD, GPU_NODE], [], 10 * GB),
+        ([HEAD, CPU_NODE], [{"CPU": 2}], None),  # the autoscaler would find no node with memory
     ],
 )
-def test_a_task_asks_for_no_more_than_its_node_has(cluster_of, live, startable, gpus, asked):
-    assert cluster_of(live, startable).task(Task(), 50 * GB, num_gpus=gpus)()["memory"] == asked
+def test_a_task_asks_for_no_more_than_its_node_has(cluster_of, live, startable, asked):
+    assert cluster_of(live, startable).task(Task(), 50 * GB)()["memory"] == asked
 
 
 def test_the_tasks_that_wait_grow_with_the_work_but_never_call_for_a_gpu_node(cluster_of):

@@ -36,4 +36,4 @@ def test_the_gpu_check_passes_on_the_cpu_without_the_other_dependencies():
     command = [sys.executable, "-c", program, "--device", "cpu"]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert [line.split()[0] for line in ran.stdout.splitlines()].count("ok") == 7
+    assert [line.split()[0] for line in ran.stdout.splitlines()].count("ok") == 8

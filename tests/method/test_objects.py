@@ -51,7 +51,7 @@ def test_two_clicked_chairs_are_two_and_one_alone_needs_no_click(room):
 
 
 def test_several_clicks_on_one_object_give_one(room):
-    numbers, share = objects(room, SEAT_1, BACK_1, SEAT_2, (0.5, 0.5, 0), (3.5, 1, 0))
+    numbers, share = objects(room, SEAT_1, BACK_1, SEAT_2, *[(x, 0.5, 0) for x in range(4)])
     assert (len(set(numbers)), share > 0.9) == (4, True)
 
 

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -114,6 +116,64 @@ def test_a_scene_shows_each_layer_and_its_views(browser, root):
         expect(page.locator("#views")).to_be_hidden()
         page.get_by_role("link", name="All scenes").click()
         expect(page.locator("#scenes")).to_be_visible()
+
+
+def test_a_confusion_cell_leads_to_its_scenes_and_points(browser, root):
+    wall = CLASSES.index("wall")
+    missed = {
+        scene: np.sum(np.equal(names(root / "out", scene), None) & (truth == wall))
+        for scene in (SCENE, "filmed", "site/deep")
+        for truth in [np.load(root / "truth" / scene / "segment.npy")]
+    }
+    worst, printed = (
+        max(missed, key=missed.get),
+        bound3d("evaluate", root / "out", "--truth", root / "truth"),
+    )
+    with opened(browser, root / "out") as page:
+        figures = re.compile(r"\d[\d,]*\.?\d*")
+        shown = Counter(figures.findall(page.locator("#truth").inner_text()))
+        assert Counter(figures.findall(printed.out)) <= shown
+        page.locator("#confusion tbody tr", has_text=CLASS).locator("button").last.click()
+        expect(page.locator("#causes li").first).to_have_text(f"{worst}: {missed[worst]:,} points")
+        page.locator("#causes a").first.click()
+        expect(page.locator("#cell")).to_contain_text(f"{CLASS} with no label")
+        expect(page.locator("#dots")).to_have_attribute("d", re.compile("h0"))
+        page.go_back()
+        expect(page.locator("#causes a").first).to_be_focused()
+
+
+def test_a_phone_shows_every_click_and_enlarges_and_returns_to_the_row(browser, root):
+    with opened(browser, root / "out") as page:
+        page.set_viewport_size({"width": 380, "height": 700})
+        link = page.locator("#scenes").get_by_role("link", name="filmed")
+        assert link.bounding_box()["height"] < 30
+        assert page.evaluate("document.documentElement.scrollWidth") == 380
+        link.click()
+        clicks = record(root / "out", "filmed")["clicks"]
+        expect(page.locator("#scene-clicks tbody tr")).to_have_count(clicks)
+        assert page.locator("#marks :is(.click, .doubtful)").count() >= clicks
+        assert page.evaluate("document.documentElement.scrollWidth") == 380
+        page.keyboard.press("e")
+        assert page.locator("#stage").bounding_box()["width"] >= 1440
+        page.keyboard.press("Escape")
+        expect(link).to_be_focused()
+
+
+def test_failed_and_set_aside_scenes_are_named_and_not_counted(browser, root, tmp_path):
+    rooms = shutil.copytree(root, tmp_path / "rooms")
+    assert label(rooms).status == 1
+    (rooms / "scans/site/deep.ply").unlink()
+    (rooms / "clicks/site/deep.csv").unlink()
+    (rooms / "clicks/filmed.csv").write_text("x,y,z,label\n0,oops,0,floor\n")
+    label(rooms)
+    assert bound3d("report", rooms / "out").status == 0
+    with opened(browser, rooms / "out") as page:
+        expect(page.locator("#failures")).to_contain_text("filmed")
+        expect(page.locator("#set-aside")).to_contain_text("site/deep")
+        assert column(page, 1) == [SCENE]
+        assert set(page.locator("#places td a").all_inner_texts()) == {SCENE}
+        points = record(rooms / "out", SCENE)["points"]
+        expect(page.locator("#collection .tiles")).to_contain_text(f"{points:,} points")
 
 
 def test_the_pictures_show_the_floor_and_not_the_ceiling(root):

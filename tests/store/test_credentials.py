@@ -1,10 +1,15 @@
 """Wrong or misplaced credentials stop a command before any work, and are never repeated."""
 
+import itertools
+import json
 import os
+from contextlib import nullcontext
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 
-from bound3d_ray.errors import RunStoppedError, redacted, refuse_credentials
+from bound3d_ray.errors import AccessError, RunStoppedError, redacted, refuse_credentials
 from bound3d_ray.store import files, outages, s3
 from tests.commands import bound3d, label_arguments
 from tests.minio import free_port
@@ -79,6 +84,47 @@ def test_an_outage_without_end_stops_the_run_and_blames_no_scene(client_with, mo
     outages.storage_exists.set()
     with pytest.raises(RunStoppedError, match="no answer for .* the same command resumes"):
         files.read_bytes("s3://bucket/room.ply")
+
+
+@pytest.mark.parametrize(
+    ("refusals", "is_node", "works"), [(3, True, True), (8, True, True), (1, False, False)]
+)
+def test_a_node_outlasts_a_throttled_role(
+    empty_bucket, client_with, monkeypatch, refusals, is_node, works
+):
+    """The instance's metadata service, on loopback. botocore's default is to ask it once."""
+    files.write_bytes(path := f"{empty_bucket}/room", b"points")
+    role = {
+        "AccessKeyId": os.environ["AWS_ACCESS_KEY_ID"],
+        "SecretAccessKey": os.environ["AWS_SECRET_ACCESS_KEY"],
+        "Token": "",
+        "Expiration": "2999-01-01T00:00:00Z",
+    }
+    asked = itertools.count()
+
+    class Metadata(BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_list = self.path.endswith("/")
+            self.send_response(429 if is_list and next(asked) < refusals else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps(role).encode() if self.path.endswith("role") else b"role")
+
+        do_PUT = do_GET  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Metadata) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.delenv(name)
+        client_with(
+            AWS_EC2_METADATA_SERVICE_ENDPOINT=f"http://127.0.0.1:{server.server_port}",
+            AWS_EC2_METADATA_DISABLED="false",
+            AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        )
+        if is_node:
+            outages.storage_exists.set()
+        with nullcontext() if works else pytest.raises(AccessError, match="credentials"):
+            assert files.read_bytes(path) == b"points"
+        server.shutdown()
 
 
 def test_no_stored_file_holds_the_key(cluster, bucket):

@@ -5,7 +5,6 @@ from typing import BinaryIO, NamedTuple
 
 from bound3d_ray.arrays import Bytes, Ints
 from bound3d_ray.method.prepared import PreparedScene
-from bound3d_ray.render.palette import class_palette
 from bound3d_ray.scene import Cloud, Labels
 from bound3d_ray.store.records import SceneRecord
 
@@ -17,7 +16,7 @@ class LabelledScene(NamedTuple):
     cloud: Cloud
     labels: Labels
     classes: list[str]
-    by_class: bool  # whether points take their class's colour rather than the scan's
+    palette: Bytes | None  # for the classes, if points take those colours rather than the scan's
     prepare: Callable[[], PreparedScene]  # with any samples of a mesh's faces, after the rows
     objects: Ints | None  # label files from before 0.5 have none
 
@@ -30,9 +29,7 @@ class LabelledScene(NamedTuple):
         )
 
     def colours(self) -> Bytes | None:
-        if not self.by_class:
-            return self.cloud.colour
-        return class_palette(range(len(self.classes)))[self.labels.label]
+        return self.cloud.colour if self.palette is None else self.palette[self.labels.label]
 
     def legend(self) -> list[str]:
         return [f"label {index} {name}" for index, name in enumerate(self.classes)]

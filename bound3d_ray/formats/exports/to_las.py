@@ -52,7 +52,7 @@ def _write(scene: LabelledScene, compressed: bool, stream: BinaryIO) -> None:
                 points[confidence] = scene.labels.confidence[rows]
                 if scene.objects is not None:
                     points[objects] = scene.objects[rows]
-                if colours is not None and (scene.by_class or not is_kept):
+                if colours is not None and (scene.palette is not None or not is_kept):
                     points.red, points.green, points.blue = colours[rows].T * np.uint16(257)
                 writer.write_points(points)
             if header.evlrs:
@@ -93,7 +93,7 @@ def _with_room(source: Any, scene: LabelledScene) -> Any:
     header, number = copy.deepcopy(source), source.point_format.id
     if len(scene.classes) > _MOST_IN_OLD_FORMATS and number < _FIRST_NEW_FORMAT:
         number = 7 if "red" in source.point_format.dimension_names else 6
-    number = _WITH_COLOUR.get(number, number) if scene.by_class else number
+    number = _WITH_COLOUR.get(number, number) if scene.palette is not None else number
     if number != source.point_format.id:
         layout = laspy.PointFormat(number)
         layout.dimensions.extend(source.point_format.extra_dimensions)

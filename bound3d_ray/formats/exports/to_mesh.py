@@ -9,7 +9,6 @@ from bound3d_ray.formats.exports.scene import LabelledScene, Writer
 from bound3d_ray.formats.meshes.mesh import place_samples
 from bound3d_ray.formats.ply import encode_cloud
 from bound3d_ray.formats.scans import read_shape, scan_at
-from bound3d_ray.render.palette import class_palette
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.settings import ScanSettings
 
@@ -31,10 +30,8 @@ def writers(scene: LabelledScene, voxel: float) -> list[Writer]:
     of_faces = {"label": np.append(label, UNLABELLED)[speaker].astype(np.int32)}
     if scene.objects is not None:
         of_faces["object"] = np.append(scene.objects, UNLABELLED)[speaker].astype(np.int32)
-    if scene.by_class:
-        of_faces |= zip(
-            RGB, class_palette(range(len(scene.classes)))[of_faces["label"]].T, strict=True
-        )
+    if scene.palette is not None:
+        of_faces |= zip(RGB, scene.palette[of_faces["label"]].T, strict=True)
     cloud, faces = rows.cloud._replace(colour=rows.colours()), (mesh.faces, of_faces)
     return [lambda stream: stream.write(encode_cloud(cloud, None, scene.legend(), faces))]
 

@@ -4,9 +4,10 @@ import argparse
 import os
 import sys
 
+import numpy as np
 import torch
 
-from bound3d_ray.scene import Cloud, Truth
+from bound3d_ray.models.settings import BACKBONES
 from bound3d_ray.synthetic.building import sample_building
 
 
@@ -20,27 +21,34 @@ def main() -> int:
         os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are imported
     elif not torch.cuda.is_available():
         parser.error("PyTorch sees no GPU; --device cpu checks the same code without one")
-    from bound3d_ray.gpu.check.labelling import check_labelling
+    from bound3d_ray.gpu.check.labelling import check_labelling, class_model_of, time_by_size
+    from bound3d_ray.gpu.check.prediction import check_prediction
     from bound3d_ray.gpu.check.report import Report
+    from bound3d_ray.gpu.check.room import Room
     from bound3d_ray.gpu.check.training import check_convolution, check_steps
 
     torch.set_num_threads(1)
     if device == "cpu":
         print("No GPU: the times below say nothing about one")
-        report, (cloud, truth) = Report(device, repeats=1), sample_building(1, spacing=0.2)
-        few = Cloud._make(column[::40] for column in cloud if column is not None)
-        check_labelling(report, cloud, truth)
-        check_convolution(report, few, [(12, 20)])
+        report, scene = Report(device, repeats=1), sample_building(1, spacing=0.2)
+        check_labelling(report, *scene, model := class_model_of(*scene))
+        time_by_size(report, [tiny := sample_building(1, spacing=0.3)], model, False)
+        room = Room(*tiny)
+        check_convolution(report, room.surface.take(np.arange(70)), [(12, 20)])
         for backbone in ("small", "ptv2", "bagnet"):
-            check_steps(report, few, Truth(truth.segment[::40]), backbone, steps=2)
+            check_steps(report, room, backbone, steps=2)
+        check_prediction(report, room, steps=1)
     else:
         print(f"{torch.cuda.get_device_name(device)}, PyTorch {torch.__version__}")
-        report = Report(device, repeats=5)
-        check_labelling(report, *sample_building(1_000_000))
-        widths = [(12, 32), (128, 96), (384, 256)]
-        check_convolution(report, sample_building(1)[0], widths)
-        for backbone in ("minkunet34c", "ptv2", "bagnet"):
-            check_steps(report, *sample_building(200_000), backbone, steps=10)
+        report, model = Report(device, repeats=5), class_model_of(*sample_building(300_000, seed=1))
+        check_labelling(report, *sample_building(1_000_000), model)
+        sizes = [(1, 0.06), (1, 0.03), (300_000, 0.03), (1_000_000, 0.03)]
+        time_by_size(report, [sample_building(*size) for size in sizes], model)
+        small, large = Room(*sample_building(1)), Room(*sample_building(200_000))
+        check_convolution(report, small.surface, [(12, 32), (128, 96), (384, 256)])
+        for backbone in BACKBONES:
+            check_steps(report, large, backbone, steps=10)
+        check_prediction(report, small, steps=60)
     return int(report.failed)
 
 

@@ -1,6 +1,6 @@
 """Labelling on the device against one CPU core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,59 +9,76 @@ from bound3d_ray.clicks.budgets import Budget, draw_clicks
 from bound3d_ray.gpu.check.report import Report
 from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.backends.gpu.backend import tensor_backend
-from bound3d_ray.method.boundaries.find import find_boundaries
-from bound3d_ray.method.geometry.graph import connect
+from bound3d_ray.method.collection.class_model import SceneModel, fit_class_model
+from bound3d_ray.method.collection.examples import collect_examples
 from bound3d_ray.method.geometry.nodes import voxel_downsample
-from bound3d_ray.method.propagation.ledger import ArrivalLedger
-from bound3d_ray.method.propagation.rounds import propagate
+from bound3d_ray.method.prepared import PreparedScene, prepare_scene
 from bound3d_ray.scene import Cloud, Labels, Truth
 from bound3d_ray.settings import Settings
+from bound3d_ray.synthetic.furniture import CLASSES
 
 LEAST_AGREEMENT = 0.999
+_SETTINGS = Settings()
 
 
-def check_labelling(report: Report, cloud: Cloud, truth: Truth) -> None:
-    settings = Settings()
-    nodes = voxel_downsample(*cloud, settings.cloud.voxel)
-    points = draw_clicks(Budget("per-object"), truth, nodes.node_of_point >= 0, 0, "")
-    clicks = points, truth.segment[points]
-    another_round = partial(ArrivalLedger(settings.rounds).report, "")
-    report.figure("Scene", f"{len(cloud.coord):,} points, {len(points):,} clicks")
-    graph = connect(nodes, settings.cloud)
-    boundaries = find_boundaries(graph, (), settings)
+class _ClickedScene:
+    def __init__(self, cloud: Cloud, truth: Truth) -> None:
+        self.nodes = voxel_downsample(*cloud, _SETTINGS.cloud.voxel)
+        points = draw_clicks(Budget("per-object"), truth, self.nodes.node_of_point >= 0, 0, "")
+        self.clicks = points, truth.segment[points]
 
-    def whole(backend: Backend) -> Labels:
-        connected = connect(nodes, settings.cloud, backend.nearest_neighbours)
-        found = find_boundaries(connected, (), settings, backend)
-        return propagate(connected, found, *clicks, settings, another_round, backend)
+    def prepare(self, backend: Backend = CPU) -> PreparedScene:
+        return prepare_scene(self.nodes, (), _SETTINGS, backend=backend)
 
-    def geometry(make: Callable[[], Backend]) -> Callable[[], object]:
-        backend, band = make(), settings.boundaries.band
-        return lambda: (
-            backend.find_normals(
-                nodes.coord, connect(nodes, settings.cloud, backend.nearest_neighbours).neighbours
-            ),
-            backend.distance_to_marked(nodes.coord, boundaries.on_boundary, band),
-        )
+    def spread(self, scene: PreparedScene, model: SceneModel | None, backend: Backend) -> Labels:
+        return scene.label(*self.clicks, _SETTINGS, backend=backend, model=model)
+
+    def solve(self, model: SceneModel | None, backend: Backend) -> Labels:
+        return self.spread(self.prepare(backend), model, backend)
+
+
+def class_model_of(cloud: Cloud, truth: Truth) -> SceneModel:
+    clicked = _ClickedScene(cloud, truth)
+    labels = clicked.spread(scene := clicked.prepare(), None, CPU)
+    return fit_class_model({"": collect_examples(*scene, labels, CLASSES, 0)}, 0).whole(CLASSES)
+
+
+def check_labelling(report: Report, cloud: Cloud, truth: Truth, model: SceneModel) -> None:
+    """The scorer weighs the clicks and the class `model`, as in a collection."""
+    clicked = _ClickedScene(cloud, truth)
+    report.figure("Scene", f"{len(cloud.coord):,} points, {len(clicked.clicks[0]):,} clicks")
+    scene, expected = clicked.prepare(), clicked.solve(model, CPU).label
 
     def propagation(make: Callable[[], Backend]) -> Callable[[], object]:
         backend = make()
-        for array in (graph.coord, graph.neighbours):  # the search has left these on the device
+        for array in (scene.graph.coord, scene.graph.neighbours):  # the search leaves these there
             backend.put(array)
-        return partial(propagate, graph, boundaries, *clicks, settings, another_round, backend)
+        return partial(clicked.spread, scene, model, backend)
 
-    expected = propagate(graph, boundaries, *clicks, settings, another_round).label
-    tensors, triton = (partial(tensor_backend, report.device, kernels) for kernels in (False, True))
-    for name, make in {"PyTorch": tensors, "Triton": triton}.items():
-        same = float(np.mean(whole(make()).label == expected))
+    core = report.milliseconds(partial(propagation, lambda: CPU))
+    for name, kernels in ("PyTorch", False), ("Triton", True):
+        make = partial(tensor_backend, report.device, kernels)
+        same = float(np.mean(clicked.solve(model, make()).label == expected))
         report.check(f"Labels with {name}", f"{same:.4%} as on the CPU", same >= LEAST_AGREEMENT)
-    for name, stage, backends in (
-        ("Neighbours, normals and distances", geometry, {"PyTorch": tensors}),
-        ("Propagation", propagation, {"PyTorch": tensors, "Triton": triton}),
-    ):
-        core = report.milliseconds(partial(stage, lambda: CPU))
-        for kind, make in backends.items():
-            elapsed = report.milliseconds(partial(stage, make))
-            report.figure(
-                f"{name} with {kind}", f"{elapsed:.1f} ms, {core / elapsed:.1f} times one core"
-            )
+        report.against_a_core(
+            f"Propagation with {name}", report.milliseconds(partial(propagation, make)), core
+        )
+
+
+def time_by_size(
+    report: Report, scenes: Sequence[tuple[Cloud, Truth]], model: SceneModel, triton: bool = True
+) -> None:
+    """All that a GPU worker does for each of the `scenes`, which grow in size."""
+
+    def on_card(clicked: _ClickedScene) -> Callable[[], object]:
+        return partial(clicked.solve, model, tensor_backend(report.device, triton))
+
+    pays_from = None
+    for cloud, truth in scenes:
+        clicked = _ClickedScene(cloud, truth)
+        core = report.milliseconds(partial(partial, clicked.solve, model, CPU))
+        card = report.milliseconds(partial(on_card, clicked))
+        report.against_a_core(f"Boundaries and labels of {len(cloud.coord):,} points", card, core)
+        pays_from = (pays_from or len(cloud.coord)) if card < core else None
+    found = f"from {pays_from:,} points" if pays_from else "at none of these sizes"
+    report.figure("The card pays", found)

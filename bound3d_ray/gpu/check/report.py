@@ -18,6 +18,9 @@ class Report:
     def figure(self, what: str, found: str) -> None:
         print(f"       {what}: {found}", flush=True)
 
+    def against_a_core(self, what: str, elapsed: float, core: float) -> None:
+        self.figure(what, f"{elapsed:.1f} ms, {core / elapsed:.1f} times one core")
+
     def milliseconds(self, prepare: Callable[[], Callable[[], object]]) -> float:
         """The median time of the work that `prepare` returns. It must have run once before."""
         times = []

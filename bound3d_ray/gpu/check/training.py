@@ -5,29 +5,24 @@ from functools import partial
 from itertools import product
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from bound3d_ray.config.training import LearningSettings
 from bound3d_ray.gpu.check.report import Report
+from bound3d_ray.gpu.check.room import VOXEL, Room
 from bound3d_ray.models.settings import BACKBONES, ModelSettings
 from bound3d_ray.models.sparse.convolution import KernelChoice, pytorch_kernels, sparse_convolution
 from bound3d_ray.models.sparse.maps import KernelMap, first_level
 from bound3d_ray.models.sparse.triton_convolution import triton_kernels
-from bound3d_ray.scene import Cloud, Truth
-from bound3d_ray.synthetic.furniture import CLASSES
-from bound3d_ray.training.augment import Batch
-from bound3d_ray.training.inputs import Surface, stack, voxelise
-from bound3d_ray.training.trainer import Trainer
+from bound3d_ray.training.inputs import Surface, voxelise
 
 # Of the largest value. bfloat16 keeps 8 bits.
 _TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 2e-2}
 
 
-def check_convolution(report: Report, cloud: Cloud, widths: list[tuple[int, int]]) -> None:
+def check_convolution(report: Report, surface: Surface, widths: list[tuple[int, int]]) -> None:
     """Against PyTorch's gathering in float64."""
-    cells = torch.from_numpy(voxelise(_surface(cloud), 0.03).cells).to(report.device)
+    cells = torch.from_numpy(voxelise(surface, VOXEL).cells).to(report.device)
     level = first_level(cells)[0]
     down = level.halved[1]
     maps = level.within(3), down, KernelMap(down.backward, down.forward, mirrored=False)
@@ -58,25 +53,26 @@ def _with_gradients(
     return out.detach(), *torch.autograd.grad(out, leaves, grad)
 
 
-def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: str, steps: int) -> None:
-    """Steps of the PADC loss, kernel maps included, with a weak and a strong view as in `train`."""
-    view, count = voxelise(_surface(cloud), 0.03), len(cloud.coord)
-    clicked = (np.arange(count) % 100 == 0) & (truth.segment >= 0)
-    batch = Batch(stack([view, view]), truth.segment, clicked, np.zeros(count, np.float32))
-    counts = np.bincount(truth.segment + 1, minlength=len(CLASSES) + 1)[1:].tolist()
-    convolves = BACKBONES[backbone].startswith("minkunet:")
+def check_steps(report: Report, room: Room, backbone: str, steps: int) -> None:
+    """Steps of the PADC loss under autocast, with a weak and a strong view as in `train`."""
+    batch, convolves = room.batch(), BACKBONES[backbone].startswith("minkunet:")
     timed = f"{backbone} step on {len(batch.voxels.cells):,} voxels"
 
-    def run(engine: Literal["native", "triton"]) -> tuple[float, float]:
-        settings = LearningSettings(model=ModelSettings(backbone, engine=engine))
-        trainer = Trainer(settings, counts, 20 * steps, torch.device(report.device))
+    def run(engine: Literal["pytorch", "triton"]) -> tuple[float, float]:
+        trainer = room.trainer(ModelSettings(backbone, engine=engine), 20 * steps, report.device)
         first, *_, last = (trainer.step(batch, n)["click"].item() for n in range(steps))
-        title = f"Training with {engine}" if convolves else f"Training {backbone}"
-        report.check(title, f"loss {first:.3f} to {last:.3f}", last < first)
+        unlearnt = [
+            name
+            for name, weight in trainer.network.named_parameters()
+            if weight.grad is None or not weight.grad.isfinite().all()
+        ]
+        title = f"Training {backbone}" + f" with {engine}" * convolves
+        found = f"no gradient for {unlearnt[0]}" if unlearnt else f"loss {first:.3f} to {last:.3f}"
+        report.check(title, found, last < first and not unlearnt)
         step: Callable[[], object] = partial(trainer.step, batch, steps)
         return first, report.milliseconds(lambda: step)
 
-    expected, plain = run("native")
+    expected, plain = run("pytorch")
     if not convolves:
         report.figure(timed, f"{plain:.1f} ms")
     if report.device == "cpu" or not convolves:
@@ -87,9 +83,3 @@ def check_steps(report: Report, cloud: Cloud, truth: Truth, backbone: str, steps
         timed,
         f"PyTorch {plain:.1f} ms, Triton {triton:.1f} ms, {plain / triton:.2f} times as fast",
     )
-
-
-def _surface(cloud: Cloud) -> Surface:
-    assert cloud.colour is not None
-    colour = cloud.colour / np.float32(255)
-    return Surface(cloud.coord, colour, np.zeros_like(colour), colour[:, 0], colour[:, 0] > 0.5)

@@ -12,6 +12,7 @@ from bound3d_ray.scene import UNLABELLED, Labels
 
 _STEPPING_STONE = 0.1  # square metres; a patch this small may lie between two parts of an object
 _PER_ROOT_OF_COST, _PER_METRE, _PER_CORNER = 0.5, 0.2, 1.0
+_WIDEST_HOLE = 0.3  # metres
 _ALONG_A_PLANE = 0.1  # of the usual cost
 _BY_AXIS = np.array([1, 1, 0.3], np.float32)  # objects stand side by side more than on each other
 
@@ -37,7 +38,8 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     # Neighbouring rows mostly share their key, and sorting all of them would cost the most here.
     is_new = np.diff(key, prepend=-1) != 0
     own, run = np.unique(key[is_new], return_inverse=True)
-    ends = np.array([boundaries.first, boundaries.second], np.int64)
+    links = _short_links(boundaries)
+    ends = np.array([boundaries.first[links], boundaries.second[links]], np.int64)
     here, there = np.concatenate([ends, ends[::-1]], 1)
     start = np.searchsorted(own, np.arange(count + 1) * classes)
     link = np.repeat(np.arange(len(here)), sizes := np.diff(start)[here])
@@ -49,7 +51,7 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     stones, found[is_stone] = np.unique(across[is_stone], return_inverse=True)
     found[is_stone] += len(own)
     kept, keys = is_stone | is_own & (part < found), np.concatenate([own, stones])
-    link = link[kept] % len(boundaries.first)
+    link = link[kept] % max(len(links), 1)
 
     of_point = np.full(len(patch), UNLABELLED, np.int32)
     of_point[labelled] = run[np.cumsum(is_new) - 1]
@@ -62,9 +64,17 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
         np.bincount(of_point[labelled], minlength=len(keys)) * share[keys // classes],
         part[kept].astype(np.int32),
         found[kept].astype(np.int32),
-        _crossing_costs(boundaries, link),
-        side / (1 + 10 * boundaries.cost[link]),
+        _crossing_costs(boundaries, links[link]),
+        side / (1 + 10 * boundaries.cost[links[link]]),
     )
+
+
+def _short_links(boundaries: Boundaries) -> Ints:
+    """A link across a hole joins the pieces of a wall, but also the seats of two chairs."""
+    ends = np.array([boundaries.first, boundaries.second])
+    apart = np.linalg.norm(np.subtract(*boundaries.centre[ends]), axis=1)
+    is_near = apart < _WIDEST_HOLE + np.sqrt(boundaries.area[ends]).sum(0)
+    return np.flatnonzero(is_near | (boundaries.structure[ends].max(0) > 0.5))
 
 
 def _crossing_costs(boundaries: Boundaries, link: Ints) -> Ints:

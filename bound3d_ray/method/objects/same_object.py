@@ -11,8 +11,9 @@ from bound3d_ray.method.geometry.groups import group_means
 from bound3d_ray.method.objects.parts import Parts
 
 # Of a pair's `terms`. scripts/fit_objects.py fits them.
-WEIGHTS = 2.48, -0.51, 0.85, 1.02, -1.55, -0.02, 0.87, 2.4, -0.48, -2.39, 1.1, 1.28, 1.17
+WEIGHTS = 0.87, -0.16, 0.87, 1.26, -1.32, -0.03, 0.76, 2.59, 0.07, -2.13, 1.29, 1.94, 2.25, 0.59
 _EASY = 0.5  # a path's cost
+_PART_OF_IT = 0.4  # metres within which a face that turns away is a seat's back, or the like
 
 
 class Pairs(NamedTuple):
@@ -62,6 +63,7 @@ def meeting_pairs(
         structure,
         structure * alike,
         alike,
+        (1 - alike) * (1 - structure) * np.exp(-((apart / _PART_OF_IT) ** 2)),
         # Where few clicks meet a fellow across an easy border, the user clicks each object once.
         np.log((np.sum(length < _EASY) - (length < _EASY) + 1) / (count + 10)),
     ]

@@ -8,8 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from bound3d_ray.errors import UsageError
+from bound3d_ray.method.backends.gpu.card import runs_triton
 from bound3d_ray.models.layers import Norm
-from bound3d_ray.models.sparse.convolution import KernelChoice, pytorch_kernels, sparse_convolution
+from bound3d_ray.models.sparse.convolution import (
+    KernelChoice,
+    Kernels,
+    pytorch_kernels,
+    sparse_convolution,
+)
 from bound3d_ray.models.sparse.engine import Engine
 from bound3d_ray.models.sparse.maps import KernelMap, Level, first_level
 
@@ -68,8 +74,20 @@ class BatchNorm(nn.Module):
         return replace(x, F=self.bn(x.F))
 
 
+def _triton_kernels() -> KernelChoice:
+    try:
+        from bound3d_ray.models.sparse.triton_convolution import triton_kernels
+    except ImportError as error:
+        raise UsageError(f"model.engine=triton needs Triton: {error}") from error
+    return triton_kernels
+
+
+def _fastest_kernels(feat: Tensor) -> Kernels:
+    return (_triton_kernels() if feat.is_cuda and runs_triton() else pytorch_kernels)(feat)
+
+
 def sparse_tensor(
-    feat: Tensor, cells: Tensor, kernels: KernelChoice = pytorch_kernels
+    feat: Tensor, cells: Tensor, kernels: KernelChoice = _fastest_kernels
 ) -> tuple[SparseTensor, Callable[[Tensor], Tensor]]:
     level, order = first_level(cells)
     rank = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=order.device))
@@ -89,9 +107,8 @@ NATIVE = Engine(
 )
 
 
+PYTORCH = NATIVE._replace(tensor=partial(sparse_tensor, kernels=pytorch_kernels))
+
+
 def triton_engine() -> Engine:
-    try:
-        from bound3d_ray.models.sparse.triton_convolution import triton_kernels
-    except ImportError as error:
-        raise UsageError(f"model.engine=triton needs Triton: {error}") from error
-    return NATIVE._replace(tensor=partial(sparse_tensor, kernels=triton_kernels))
+    return NATIVE._replace(tensor=partial(sparse_tensor, kernels=_triton_kernels()))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from bound3d_ray.arrays import Bytes
 from bound3d_ray.cluster.costs import points_memory
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.executor import Executor
@@ -26,11 +27,11 @@ class Writing:
     kind: str
     root: str
     classes: list[str]
-    by_class: bool
+    palette: Bytes | None
 
     def open(self, record: SceneRecord) -> LabelledScene:
         stored = StoredScene(self.store, record, self.classes, self.settings)
-        shown = self.classes, self.by_class
+        shown = self.classes, self.palette
         return LabelledScene(
             record, stored.cloud, stored.labels, *shown, stored.prepare, stored.objects
         )

@@ -42,6 +42,7 @@ class ClassModelUpdate:
             name: labels
             for name, labels in planner.clicked_classes().items()
             if is_used and allowed.issuperset(labels) and name not in request.held_out
+            if not planner.corrects_model(name)
         }
         if not (sample := choose_sample(classes, size, config.seed)):
             return

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from bound3d_ray.clicks.budgets import parse_budget
 from bound3d_ray.clicks.files import Located
 from bound3d_ray.clicks.kinds import DrawnClicks, NoClicks
+from bound3d_ray.clicks.progress import in_class_order, read_annotation_progress
 from bound3d_ray.clicks.sources import ClickSource
 from bound3d_ray.cluster.reading import reader_for
 from bound3d_ray.config.loading import Config, dump_config, part_of
@@ -93,10 +95,13 @@ class LabelPlanner:
         self._bounded, self.first_passes = set(store.listing("boundaries")), dict[str, FirstPass]()
 
         clicked = set[str]().union(*self.clicked_classes().values())
-        used = sorted(clicked - {NONE} | predicted)
-        self._listed = source.classes or _built_in(update.scans, used, earlier)
+        self._order = _class_order(request, predictor)
+        used = in_class_order(self._order, clicked - {NONE} | predicted)
+        self._listed = source.classes or _built_in(
+            update.scans, sorted(clicked - {NONE} | predicted), earlier
+        )
         # Until the run ends, the files that it has yet to replace may hold other classes.
-        meanwhile = sorted({*used, *update.classes()})
+        meanwhile = in_class_order(self._order, {*used, *update.classes()})
         stored = dump_config(replace(config, scans=update.reading() or config.scans))
         store.open_for_writing(self._listed or meanwhile, self._listed is not None, stored)
         is_calibrated = settings.fill.enabled and (not predictor or predictor.is_calibrated)
@@ -119,6 +124,11 @@ class LabelPlanner:
         records, surveys = self.update.whole_records(), self.surveys
         stored = {n: r.clicked() for n, r in records.items() if r.clicks and n not in surveys}
         return stored | {name: clicks.labels for name, clicks in surveys.items() if clicks.labels}
+
+    def corrects_model(self, name: str) -> bool:
+        """Whether the scene's clicks are corrections, which say nothing of its other objects."""
+        clicks = self.surveys.get(name)
+        return clicks.corrects if clicks else self.update.whole_records()[name].corrects
 
     def job(self, name: str, judge: str | None = None) -> SceneJob:
         clicks, first = self.surveys[name], self.first_passes.get(name)
@@ -157,6 +167,7 @@ class LabelPlanner:
             stamps=self._stamps,
             update=update,
             clicked=None if self._listed else clicked - {NONE} | self._predicted,
+            class_order=self._order,
             started=self._started,
         )
 
@@ -186,6 +197,13 @@ def _predictor(request: LabelRequest, store: LabelStore, config: Config) -> Pred
     if not config.fill.enabled:
         raise UsageError("--model needs the fill; leave out fill.enabled=false")
     return predictor_beside(request.model, config)
+
+
+def _class_order(request: LabelRequest, predictor: Predictor | None) -> list[str]:
+    """The viewer's, so that a class has one colour there and in the results."""
+    is_file = not parse_budget(request.clicks)
+    order = read_annotation_progress(absolute(request.clicks)).classes if is_file else []
+    return order or (predictor.classes if predictor else [])
 
 
 def _read_as(located: Located, reading: ScanSettings) -> Located:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bound3d_ray.clicks.kinds import DrawnClicks, SceneClicks, views_in
+from bound3d_ray.clicks.kinds import DrawnClicks, GivenClicks, SceneClicks, views_in
 from bound3d_ray.clicks.on_scan import place_on_scan
 from bound3d_ray.clicks.placement import PlacedClicks
 from bound3d_ray.errors import Failure, InputError, naming
@@ -133,6 +133,7 @@ def read_scene(
     record = replace(
         record,
         clicks=len(clicks.points),
+        corrects=isinstance(job.clicks, GivenClicks) and job.clicks.corrects,
         reused_boundaries=stored is not None and not job.first_pass.found_boundaries,
         notes=record.notes + notes,
     )

@@ -4,17 +4,20 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from bound3d_ray.cluster.cards import Card
 from bound3d_ray.cluster.executor import ON_CPU, Ledger
 from bound3d_ray.errors import Failure
 from bound3d_ray.method.backends.backend import CPU, Backend
+from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.corrections import corrected
+from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.method.propagation.rounds import clicks_alone
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.labelling.scene_reading import ReadScene, SceneJob, ViewPlan, read_scene
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.pipelines.results import Result, write_result
 from bound3d_ray.scans.views import EdgeBatch
-from bound3d_ray.scene import class_key
+from bound3d_ray.scene import Labels, class_key
 from bound3d_ray.store.records import SceneRecord
 
 
@@ -39,9 +42,8 @@ def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = C
     another_round = partial(ledger.report, name := scene.record.scene)
     with watch("propagation" + backend.suffix):
         model = run.class_model.load() if run.class_model else None
-        if run.predictor and scene.spreads:
-            *_, predicted, known = run.predictor.segment(prepared, scene.cloud.has_colour(), ON_CPU)
-            labels, names = corrected(prepared, predicted, known, *scene.clicks, run.settings)
+        if start := _starting_point(scene, prepared, run, model):
+            labels, names = corrected(prepared, start, scene.clicks, run.settings)
             spelling = {class_key(name): name for name in run.classes}
             names = [spelling.get(class_key(name), name) for name in names]
         elif model and not len(points):
@@ -53,6 +55,31 @@ def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = C
             labels = clicks_alone(*prepared, points, classes)
     record = replace(scene.record, arrival_rates=labels.arrival_rates, seconds=watch.seconds)
     return SolvedScene(record, Result(*prepared, labels, names))
+
+
+def solve_on_card(
+    scene: ReadScene | Failure, run: Run, ledger: Ledger, card: Card
+) -> SolvedScene | None:
+    import torch
+
+    from bound3d_ray.method.backends.gpu.backend import tensor_backend
+
+    if isinstance(scene, Failure):
+        return None
+    solved = solve_scene(scene, run, ledger, tensor_backend(*card))
+    torch.cuda.empty_cache()  # the other workers on this card may need the room
+    return solved
+
+
+def _starting_point(
+    scene: ReadScene, prepared: PreparedScene, run: Run, model: ClassModel | None
+) -> tuple[Labels, list[str]] | None:
+    """The labels that the scene's clicks correct, if they are corrections."""
+    if run.predictor and scene.spreads:
+        return run.predictor.segment(prepared, scene.cloud.has_colour(), ON_CPU)[2:]
+    if model and scene.record.corrects:
+        return prepared.label_unclicked(model, scene.record.scene, run.settings), model.classes
+    return None
 
 
 def finish_scene(

@@ -16,6 +16,7 @@ class ClickSurvey(NamedTuple):
     key: Key
     labels: tuple[str, ...] | None  # that the clicks may name; None without clicks
     packed: bytes  # the clicks, pickled, since as objects they take five times the memory
+    corrects: bool
 
     def clicks(self) -> SceneClicks:
         return pickle.loads(self.packed)
@@ -24,18 +25,24 @@ class ClickSurvey(NamedTuple):
 def survey(settings_key: str, scene: tuple[Scan, Located]) -> ClickSurvey | Failure:
     scan, found = scene[0], read_clicks(scene[1])
     recipe: object
+    corrects = False
     labels: tuple[str, ...] | None
     match found:
         case Failure():
             return found
         case GivenClicks():
-            recipe = (found.clicks, found.objects) if found.objects else found.clicks
+            corrects = found.corrects
+            recipe = (
+                (found.clicks, found.objects, corrects)
+                if found.objects or corrects
+                else found.clicks
+            )
             labels = tuple({click.label for click in found.clicks} - {""})
         case DrawnClicks():
             recipe, labels = found, tuple(found.classes)
         case NoClicks():
             recipe, labels = None, None
-    return ClickSurvey(Key.of(scan, recipe, settings_key), labels, pickle.dumps(found))
+    return ClickSurvey(Key.of(scan, recipe, settings_key), labels, pickle.dumps(found), corrects)
 
 
 class LazyJobs(Sequence[SceneJob]):

@@ -4,6 +4,8 @@ from functools import lru_cache
 
 import torch
 
+from bound3d_ray.arrays import Floats
+from bound3d_ray.cluster.cards import Card
 from bound3d_ray.cluster.executor import NetworkPlace
 from bound3d_ray.config.loading import Config, part_of
 from bound3d_ray.config.training import LearningSettings
@@ -13,6 +15,7 @@ from bound3d_ray.pipelines.results import Result
 from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.training.inputs import Voxels
 from bound3d_ray.training.stored_model import StoredModel, find_model
 
 
@@ -33,11 +36,20 @@ class NetworkPredictor:
     def segment(self, scene: PreparedScene, has_colour: bool, place: NetworkPlace) -> Result:
         if place.threads:
             torch.set_num_threads(place.threads)
-        segmenter = _load(*self._file, place.device)
-        return Result(*scene, segmenter.segment(scene, has_colour), segmenter.outputs)
+        segmenter = _load(*self._file, "cpu")
+
+        def forward(voxels: Voxels) -> list[Floats]:
+            found = place.on_card and place.on_card(_forward, self._file, voxels)[1]
+            return found or segmenter.forward(voxels)
+
+        return Result(*scene, segmenter.segment(scene, has_colour, forward), segmenter.outputs)
 
 
-@lru_cache(1)
+def _forward(file: tuple[str, str, LearningSettings], voxels: Voxels, card: Card) -> list[Floats]:
+    return _load(*file, card.device).forward(voxels)
+
+
+@lru_cache(2)  # for a CPU and a card
 def _load(path: str, digest: str, settings: LearningSettings, device: str) -> Segmenter:
     model = StoredModel.read(path)
     if model.digest() != digest:

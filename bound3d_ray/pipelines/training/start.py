@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from bound3d_ray.arrays import Ints
+from bound3d_ray.cluster.process import writable
 from bound3d_ray.errors import Failure, InputError
 from bound3d_ray.method.collection.unclaimed import LEAST_SHARE
 from bound3d_ray.pipelines.labelling.sample import choose_sample
@@ -54,7 +55,7 @@ def first_progress(
         or bool(earlier and earlier.abstains)
     )
     counts = counts if abstains else counts[: len(classes)]
-    examples = [got.examples for got in ready.values() if got.examples]
+    examples = writable([got.examples for got in ready.values() if got.examples])
     for copy in (copy for coloured, grey in examples for copy in coloured + grey):
         copy.label[copy.label >= len(counts)] = UNLABELLED
     if not any(coloured[0].label.max() >= 0 for coloured, _ in examples):

@@ -22,7 +22,7 @@ const columns = [
   { key: "gain", title: "Best gain", text: whole, hint: "Points that the best next click should settle" },
 ].filter(({ key }) => scenes.some((scene) => scene[key] != null));
 const order = { key: "doubt", sign: -1, page: 0 };
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+const inNameOrder = new Intl.Collator("en", { numeric: true }).compare;
 let listed = [];
 
 const find = (selector) => document.querySelector(selector);
@@ -39,7 +39,7 @@ function list() {
   const { key, sign } = order, wanted = find("#filter").value.toLowerCase();
   listed = scenes.filter((scene) => scene.name.toLowerCase().includes(wanted));
   listed.sort((a, b) => key === "name"
-    ? sign * byName(a.name, b.name)
+    ? sign * inNameOrder(a.name, b.name)
     : (a[key] == null) - (b[key] == null) || sign * (a[key] - b[key]));
   for (const column of columns) {
     column.heading.ariaSort = column.key !== key ? null : sign > 0 ? "ascending" : "descending";

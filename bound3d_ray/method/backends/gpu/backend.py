@@ -14,7 +14,7 @@ from bound3d_ray.method.backends.gpu import dijkstra, march, neighbours, normals
 from bound3d_ray.method.geometry.graph import CLOSE_NEIGHBOURS
 
 
-def tensor_backend(device: str, triton: bool = False) -> Backend:
+def tensor_backend(device: str, triton: bool = True) -> Backend:
     """For one scene: it holds on to all that it has sent, so that nothing is sent twice."""
     twins = _Twins(torch.device(device))
     follow, sweep = march.march, dijkstra.sweep
