@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Ray is not in requirements.lock, so that a cluster keeps its own.
 RAY ?= 2.61.0
 OLDEST_RAY := 2.53.0
-ON_OLDEST_RAY ?= tests/cluster tests/training tests/tuning
+ON_OLDEST_RAY ?= tests/cluster tests/pipelines/test_train_faults.py tests/tuning
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 SOURCES := $(shell find bound3d_ray -name '*.py')
 
@@ -35,8 +35,10 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.one_room
 	$(BIN)/python -m benchmarks.growth time
+	$(BIN)/python -m benchmarks.growth threads
 	$(BIN)/python -m benchmarks.growth memory
 	$(BIN)/python -m benchmarks.training cpu
+	$(BIN)/python -m benchmarks.commands --run build/training/from-the-clicks-0/train
 	$(BIN)/python -m benchmarks.training ablation
 	$(BIN)/python -m benchmarks.unseen_rooms
 	$(BIN)/python -m benchmarks.next_month
@@ -47,6 +49,7 @@ benchmarks: setup
 	$(BIN)/python -m benchmarks.parts ablation
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.million
+	$(BIN)/python -m benchmarks.many_captures
 	$(BIN)/python -m benchmarks.tuning labels
 	$(BIN)/python -m benchmarks.tuning ranking
 	$(BIN)/python -m benchmarks.axes

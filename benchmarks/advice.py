@@ -38,7 +38,7 @@ def gains(rooms: list[Room]) -> list[float]:
         return [suggest_clicks(room.graph, room.boundaries, found, count) for room, found in pairs]
 
     annotated = [room.truth.segment >= 0 for room in rooms]
-    still_open = [known & (found.label < 0) for known, found in zip(annotated, labels, strict=True)]
+    still_open = [found.label < 0 for found in labels]
     plenty = suggested(3 * CLICKS)
     least = np.sort(np.concatenate([found.gain for found in plenty]))[-CLICKS * len(rooms)]
     before = miou(rooms, [room.points[:0] for room in rooms])
@@ -48,7 +48,7 @@ def gains(rooms: list[Room]) -> list[float]:
         miou(rooms, [found.points for found in suggested(CLICKS)]),
         miou(rooms, [found.points[found.gain >= least] for found in plenty]),
     )
-    return [before, *(value - before for value in after), (after[2] - before) / (after[0] - before)]
+    return [before, *(value - before for value in after), (after[2] - before) / (after[1] - before)]
 
 
 def flags(rooms: list[Room], wrong_share: float) -> list[float]:
@@ -68,7 +68,7 @@ def flags(rooms: list[Room], wrong_share: float) -> list[float]:
 
 def main() -> None:
     choices = "Random", "Random unlabelled", "Suggested", "Suggested across rooms"
-    print_heading("Set", "mIoU", *choices, "Suggested / random")
+    print_heading("Set", "mIoU", *choices, "Suggested / random unlabelled")
     for name in SETS:
         print_row([name], gains(rooms_of(name)))
     print_heading(

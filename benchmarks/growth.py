@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import subprocess
 import sys
 import tempfile
 import time
@@ -19,7 +20,7 @@ from bound3d_ray.synthetic.furniture import CLASSES
 
 PER_OBJECT = Budget("per-object")
 REPEATS = 3
-HUGE = 20_000_000
+LARGE, HUGE = 5_000_000, 20_000_000
 
 
 def write_building(folder: Path, points: int, spacing: float, budget: Budget) -> tuple[str, str]:
@@ -63,6 +64,22 @@ def time_growth(folder: Path) -> None:
         print_row([name], [small, large, large / small])
 
 
+def time_threads(folder: Path) -> None:
+    scan, clicks = write_building(folder, LARGE, 0.03, PER_OBJECT)
+    command = [sys.executable, "-m", "bound3d_ray", "label", scan, "--clicks", clicks]
+    times, tables = [], set()
+    for run, cpus in enumerate([1, 2] * REPEATS):
+        out, start = folder / str(run), time.perf_counter()
+        options = ["--out", out, "--set", f"cluster.cpus={cpus}"]
+        subprocess.run([*command, *options], check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+        tables.add(hash((out / "labels/building.parquet").read_bytes()))
+    one, two = np.reshape(times, (-1, 2)).T
+    print_heading("Labels", "Seconds on one core", "On two", "Ratio, %")
+    same = "The same" if len(tables) == 1 else "DIFFERENT"
+    print_row([same], [np.median(one), np.median(two), 100 * np.median(one / two)])
+
+
 def measure_memory(scan: str, clicks: str, out: Path) -> None:
     command = [sys.executable, "-m", "bound3d_ray", "label", scan, "--clicks", clicks, "--out", out]
     start, peak = time.perf_counter(), 0
@@ -84,11 +101,13 @@ def _own_bytes(memory) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["time", "memory"])
+    parser.add_argument("part", choices=["time", "threads", "memory"])
     part = parser.parse_args().part
     with tempfile.TemporaryDirectory() as scratch:
         if part == "time":
             time_growth(Path(scratch))
+        elif part == "threads":
+            time_threads(Path(scratch))
         else:
             measure_memory(
                 *write_building(Path(scratch), HUGE, 0.03, PER_OBJECT), Path(scratch, "out")

@@ -10,6 +10,7 @@ import socket
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
@@ -39,21 +40,21 @@ RECORD = "out/records/{}.json"
 Buckets.lists_in_parts = lambda *_: True  # the mock stands for AWS
 
 
-def keys(patterns):
-    names = [f"site{n // 100:05}/room{n % 100:02}" for n in range(SCENES)]
+def keys(patterns, names=None):
+    names = names or [f"site{n // 100:05}/room{n % 100:02}" for n in range(SCENES)]
     return [pattern.format(name) for pattern in patterns for name in names]
 
 
-def as_from_tasks(read, items, near):
+def as_from_tasks(read, items, near, requests=1):
     one = pickle.dumps(read(items[0])) if items else b""
     return [pickle.loads(one) for _ in items]
 
 
-def drive(record):
+def drive(record, found=None):
     """Seconds to plan, seconds to conclude, and the peak in GB."""
     start = time.perf_counter()
     with mock.patch("bound3d_ray.pipelines.labelling.plan.reader_for", return_value=as_from_tasks):
-        plan = LabelPlanner(REQUEST, Config()).plan()
+        plan = LabelPlanner(REQUEST, Config(), found).plan()
     planning, outcomes = time.perf_counter() - start, {}
     for job in plan.jobs:
         name = job.scan.name
@@ -62,7 +63,7 @@ def drive(record):
         outcomes[name] = pickle.loads(pickle.dumps(renamed))
     start = time.perf_counter()
     summary = conclude(plan, outcomes)
-    assert SCENES in (len(summary.labelled), len(summary.reused))
+    assert len(found or range(SCENES)) in (len(summary.labelled), len(summary.reused))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return planning, time.perf_counter() - start, peak
 
@@ -82,29 +83,36 @@ def is_open(port):
         return not probe.connect_ex(("127.0.0.1", port))
 
 
-def main():
-    use_only_own_server()
+@contextmanager
+def serving(*arguments):
     port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
-    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as written:
+    (server := get_context("spawn").Process(target=serve, args=(port, *arguments))).start()
+    try:
+        wait_for(partial(is_open, port))
+        yield
+    finally:
+        server.kill()
+        server.join()
+
+
+def clicks_and_record():
+    with tempfile.TemporaryDirectory() as scratch:
         write_room(scratch, "room", Room(1), views=0)
         label_set(Path(scratch), Path(scratch, "out"))
         clicks = Path(scratch, "clicks/room.csv").read_bytes()
-        record = replace(
-            LabelStore(f"{scratch}/out").record("room"),
-            labels_bytes=len(clicks),
-            labels_checksum=None,
-        )
-        print_heading("Run", "Planning, s", "Index and summary, s", "Peak, GB")
+        record = LabelStore(f"{scratch}/out").record("room")
+    return clicks, replace(record, labels_bytes=len(clicks), labels_checksum=None)
+
+
+def main():
+    use_only_own_server()
+    clicks, record = clicks_and_record()
+    print_heading("Run", "Planning, s", "Index and summary, s", "Peak, GB")
+    with tempfile.TemporaryDirectory() as written:
         for run, patterns in ("First", INPUTS), ("Nothing to do", (*INPUTS, *RESULTS, RECORD)):
-            arguments = port, partial(keys, patterns), clicks, written
-            (server := get_context("spawn").Process(target=serve, args=arguments)).start()
-            try:
-                wait_for(partial(is_open, port))
+            with serving(partial(keys, patterns), clicks, written):
                 print_row([run], in_own_process(drive, record))
                 rate = in_own_process(list_scans)
-            finally:
-                server.kill()
-                server.join()
     print(f"Objects listed in a second: {rate:,.0f}")
 
 

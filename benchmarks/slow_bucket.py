@@ -16,15 +16,24 @@ def etag_of(key):
     return f'"{md5(key.encode()).hexdigest()}"'
 
 
-def serve(port, made_up, content, folder):
-    """Each key of `made_up()` holds `content`. What is written goes to `folder`, and stays."""
+def serve(port, made_up, content, folder, frames=(), page_seconds=PAGE_SECONDS):
+    """Each key of `made_up()` holds `content`. What is written goes to `folder`, and stays.
+
+    `frames` are the sorted keys below scans/, if they are too many for a list.
+    """
     listed = sorted([*made_up(), *(unquote(file.name) for file in Path(folder).iterdir())])
 
     async def page(request):
         prefix = request.query["prefix"]
         after = request.query.get("continuation-token") or request.query.get("start-after", "")
-        first = max(bisect_left(listed, prefix), bisect_right(listed, after))
-        found = [key for key in listed[first : first + PAGE_KEYS + 1] if key.startswith(prefix)]
+        keys = frames if frames and prefix.startswith("scans/") else listed
+        first = max(bisect_left(keys, prefix), bisect_right(keys, after))
+        if request.query.get("delimiter"):  # asked only of a folder of folders
+            rows = (
+                f"<CommonPrefixes><Prefix>{name}</Prefix></CommonPrefixes>" for name in keys.folders
+            )
+            return web.Response(text=f"<ListBucketResult>{''.join(rows)}</ListBucketResult>")
+        found = [key for key in keys[first : first + PAGE_KEYS + 1] if key.startswith(prefix)]
         rows = [
             f"<Contents><Key>{key}</Key><LastModified>2026-01-01T00:00:00.000Z</LastModified>"
             f"<ETag>{etag_of(key)}</ETag><Size>{len(content)}</Size>"
@@ -34,7 +43,7 @@ def serve(port, made_up, content, folder):
         if len(found) > PAGE_KEYS:
             rows.append("<IsTruncated>true</IsTruncated>")
             rows.append(f"<NextContinuationToken>{found[-2]}</NextContinuationToken>")
-        await asyncio.sleep(PAGE_SECONDS)
+        await asyncio.sleep(page_seconds)
         return web.Response(text=f"<ListBucketResult>{''.join(rows)}</ListBucketResult>")
 
     async def one_object(request):

@@ -35,7 +35,7 @@ from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import StoredClassModel
 from bound3d_ray.store.label_store import LabelStore
 
-COPIES, CORES = 10, 2
+COPIES, CORES, PAIRS = 10, 2, 3
 WARM_UP = 10  # scenes
 
 
@@ -97,11 +97,19 @@ def time_collection(source: Path, baseline: str | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         rooms, out = Path(scratch, "rooms"), Path(scratch, "out")
         write_rotated(source, rooms)
-        ours = seconds_for(
-            *(sys.executable, "-m", "bound3d_ray", "label", rooms / "scans", "--out", out),
-            *("--clicks", rooms / "clicks", "--classes", rooms / "classes.txt"),
-            *("--set", f"cluster.cpus={CORES}"),
-        )
+        times = []
+        for _ in range(PAIRS):
+            shutil.rmtree(out, ignore_errors=True)
+            ours = seconds_for(
+                *(sys.executable, "-m", "bound3d_ray", "label", rooms / "scans", "--out", out),
+                *("--clicks", rooms / "clicks", "--classes", rooms / "classes.txt"),
+                *("--set", f"cluster.cpus={CORES}"),
+            )
+            theirs = np.nan
+            if baseline:
+                theirs = seconds_for(*shlex.split(baseline), rooms, Path(scratch, "baseline"))
+            times.append((ours, theirs, theirs / ours))
+        ours, theirs, ratio = np.median(times, 0)
         summary = json.loads((out / "summary.json").read_text())
         scenes = len(summary["labelled"])
         print(f"{scenes} scans: {ours:.1f} s for the whole command")
@@ -113,9 +121,7 @@ def time_collection(source: Path, baseline: str | None) -> None:
         )
         print(f"Once started: {with_ray:.1f} s, {with_ray / plain - 1:+.1%} on a plain pool")
         print(f"{3600 * (scenes - WARM_UP) / with_ray / CORES:,.0f} scans for each core-hour")
-        if baseline:
-            theirs = seconds_for(*shlex.split(baseline), rooms, Path(scratch, "baseline"))
-            print(f"Baseline: {theirs:.1f} s, so {theirs / ours:.1f} times its throughput")
+        print(f"Baseline: {theirs:.1f} s, so {ratio:.1f} times its throughput")
         print_heading("Set", *HEADINGS)
         print_row(["rotated"], figures(rooms, out))
 

@@ -26,6 +26,7 @@ SHORT = (
     "training={steps: 300, crop_points: 20000}",
     "cluster={executor: local, cpus: 1}",
     "prediction.forest=0",  # the forests would hide what the network's training does
+    "workers.device=auto",
     "pictures=false",
     "data.truth=null",
 )

@@ -1,4 +1,4 @@
-# Labels, trains and predicts in about 9 minutes on 2 cores:
+# Labels, trains and predicts in about 10 minutes on 2 cores:
 #   bound3d run configs/cpu.yaml --set data.root=FOLDER
 data:
   root: data/s3dis
@@ -7,7 +7,7 @@ data:
   train_scenes: train.txt
   predict_scenes: val.txt
 training:
-  steps: 1500
+  steps: 1800
 workers:
   count: 2
   device: cpu

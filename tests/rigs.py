@@ -165,6 +165,13 @@ def manifest(folder, views):
     )
 
 
+def posed_images(folder, views):
+    put(folder / "intrinsic.txt", text(matrix(views[0].colour_camera, 4)))
+    for number, view in enumerate(views):
+        images(view, folder / f"{number:05}.jpg", folder / f"{number:05}.png")
+        put(folder / f"{number:05}.txt", text(view.pose))
+
+
 RIGS = {
     "ScanNet export": scannet_export,
     "ScanNet stream": sens,
@@ -176,4 +183,5 @@ RIGS = {
     "ARKitScenes": arkit,
     "Stanford 2D-3D-S": stanford,
     "Manifest": manifest,
+    "mmdetection3d posed_images": posed_images,
 }

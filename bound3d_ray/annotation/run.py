@@ -21,6 +21,7 @@ from bound3d_ray.pipelines.prediction.predictor import predictor_beside, spelt_a
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import StoredClassModel
 from bound3d_ray.store.files import absolute
+from bound3d_ray.threads import spare_threads, using_threads
 
 
 @dataclass(frozen=True)
@@ -75,4 +76,5 @@ def annotate(
         observer.say(f"Open {address}\nClicks go to {absolute(request.clicks)}. Ctrl-C stops.")
         if browser:  # some browsers return only when they are closed
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        viewer.run()
+        with using_threads(spare_threads(config.cluster.cpus)):
+            viewer.run()

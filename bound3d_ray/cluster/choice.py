@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from bound3d_ray.cluster.executor import Executor
 from bound3d_ray.cluster.local import LocalExecutor
@@ -61,5 +61,6 @@ def _wants_ray(config: Config, seconds: Iterable[float]) -> bool:
     has_session = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     if has_session or config.cluster.address or os.environ.get("RAY_ADDRESS"):
         return True
-    is_large = any(total > _SECONDS_TO_REPAY_RAY for total in accumulate(seconds))
+    # A lone scene has nothing to share out, and uses this process's threads.
+    is_large = any(total > _SECONDS_TO_REPAY_RAY for total in islice(accumulate(seconds), 1, None))
     return is_large or config.workers.device == "cuda"

@@ -11,6 +11,7 @@ from bound3d_ray.cluster.process import attempt
 from bound3d_ray.cluster.scheduler import Flow, persist
 from bound3d_ray.errors import Failure
 from bound3d_ray.store.fence import Fence
+from bound3d_ray.threads import using_threads
 
 CPUS_PER_BUNDLED_SCENE = 64  # keeps the driver's tasks a second the same on any cluster
 _LEAST_TASKS_PER_CPU = 8  # that remain, so that the CPUs end together
@@ -41,15 +42,16 @@ def for_each_scene(
     calls: Iterable[SceneCall],
     count: int,
     fence: Fence | None = None,
-    **share: float,
 ) -> Iterator[tuple[str, Any]]:
     """Each scene's name and `step(*arguments)`, or a Failure, as they end."""
-    shared = executor.shared(step)
+    shared, threads = executor.shared(step), executor.threads_for(count)
 
     def one_task(bundle: list[SceneCall], room: int) -> Flow[Any]:
         memory = room * max(call.memory for call in bundle)
         arguments = [call.arguments for call in bundle]
-        [task] = yield [executor.task(run_scenes, memory, shared, arguments, **share)]
+        [task] = yield [
+            executor.task(run_scenes, memory, shared, arguments, threads, num_cpus=threads)
+        ]
         outcomes = executor.outcome(task)
         return outcomes if isinstance(outcomes, Failure) or len(bundle) > 1 else outcomes[0]
 
@@ -85,5 +87,6 @@ def for_each_scene(
     return executor.observer.follow(ended, count, doing)
 
 
-def run_scenes(step: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[Any]:
-    return [attempt(step, *arguments) for arguments in calls]
+def run_scenes(step: Callable[..., Any], calls: list[tuple[Any, ...]], threads: int) -> list[Any]:
+    with using_threads(threads):
+        return [attempt(step, *arguments) for arguments in calls]

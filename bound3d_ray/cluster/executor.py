@@ -41,6 +41,10 @@ class Executor(ABC):
     def cpus(self) -> int: ...
 
     @abstractmethod
+    def threads_for(self, scenes: int) -> int:
+        """For each of so many scenes, where there are CPUs to spare."""
+
+    @abstractmethod
     def task(
         self, step: Callable[..., Any], memory: int, *arguments: Any, **share: float
     ) -> Submit:

@@ -15,6 +15,7 @@ from bound3d_ray.config.execution import WorkerSettings
 from bound3d_ray.method.propagation.ledger import ArrivalLedger
 from bound3d_ray.settings import RoundSettings
 from bound3d_ray.store.fence import Fence
+from bound3d_ray.threads import MOST_THREADS
 from bound3d_ray.training.progress import Progress, Training
 
 
@@ -29,6 +30,9 @@ class LocalExecutor(Executor):
     @property
     def cpus(self) -> int:
         return self._threads
+
+    def threads_for(self, scenes: int) -> int:
+        return min(self._cpus // max(min(scenes, self._threads), 1), MOST_THREADS)
 
     def task(
         self, step: Callable[..., Any], memory: int, *arguments: Any, **share: float

@@ -18,6 +18,7 @@ from bound3d_ray.config.execution import ClusterSettings, WorkerSettings
 from bound3d_ray.errors import RunStoppedError
 from bound3d_ray.settings import RoundSettings
 from bound3d_ray.store.fence import Fence
+from bound3d_ray.threads import MOST_THREADS
 from bound3d_ray.training.progress import Progress, Training
 
 _NODE_ERRORS = exceptions.NodeDiedError, exceptions.LocalRayletDiedError, exceptions.ObjectLostError
@@ -31,6 +32,10 @@ class RayExecutor(Executor):
     @property
     def cpus(self) -> int:
         return self.cluster.cpus
+
+    def threads_for(self, scenes: int) -> int:
+        widest = max(amounts(self.cluster.hosts(gpus=False), "CPU"), default=1)
+        return max(min(self.cpus // max(scenes, 1), widest, MOST_THREADS), 1)
 
     def task(
         self, step: Callable[..., Any], memory: int, *arguments: Any, **share: float
@@ -74,8 +79,7 @@ class RayExecutor(Executor):
         return closing(GpuPool(self.cluster, self.outcome, self.observer.say, settings, scenes))
 
     def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
-        widest = max(amounts(self.cluster.hosts(gpus=False), "CPU"), default=1)
-        return NetworkPlace(max(min(self.cpus // scenes, widest), 1))
+        return NetworkPlace(self.threads_for(scenes))
 
     def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
         gpus = self.cluster.uses_gpus(settings)

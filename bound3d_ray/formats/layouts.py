@@ -25,7 +25,7 @@ from bound3d_ray.formats.scan_record import Scan
 from bound3d_ray.formats.scene_names import composed
 from bound3d_ray.settings import ScanSettings
 from bound3d_ray.store.files import Entry, ReadMany, concurrently, list_files
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 
 _ASSETS = ".mtl", ".bin", ".jpg", ".jpeg", ".png", ".webp"
 _FILMED = (

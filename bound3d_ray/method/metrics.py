@@ -59,16 +59,11 @@ def cell_of(truth: Ints, label: Ints, classes: int) -> Ints:
 
 
 def near_another_class(coord: Floats, truth: Ints) -> Bools:
-    from scipy.spatial import KDTree  # slow to import, and labelling needs only `Scores`
+    from bound3d_ray.method.geometry.neighbours import near_other_label  # Numba is slow to import
 
-    known = (truth >= 0) & np.isfinite(coord).all(1)
-    near = np.zeros(len(coord), np.bool_)
-    for label in np.unique(truth[known]):
-        inside = known & (truth == label)
-        others = KDTree(coord[known & ~inside], balanced_tree=False, compact_nodes=False)
-        near[inside] = np.isfinite(
-            others.query(coord[inside], distance_upper_bound=BOUNDARY_RADIUS)[0]
-        )
+    near = (truth >= 0) & np.isfinite(coord).all(1)
+    if len(known := coord[near].astype(np.float64)):
+        near[near] = near_other_label(known - known[0], truth[near], BOUNDARY_RADIUS)
     return near
 
 

@@ -20,7 +20,8 @@ from bound3d_ray.parts.shapes import Shape, category_among, find_categories, rea
 from bound3d_ray.parts.trainer import PartTrainer
 from bound3d_ray.scene import UNLABELLED, Labels, Origin
 from bound3d_ray.store.files import absolute
-from bound3d_ray.store.label_store import FORMAT_VERSION, LabelStore, fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import FORMAT_VERSION, LabelStore
 from bound3d_ray.store.run_store import RunStore
 from bound3d_ray.store.tensor_files import read_tensors, write_tensors
 from bound3d_ray.training.network import local_device

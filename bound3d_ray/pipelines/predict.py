@@ -96,9 +96,7 @@ def predict(
             return SceneCall(scan.name, memory, (scan, place))
 
         calls, fence = map(call, scans), plan.run.store.fence
-        ended = for_each_scene(
-            executor, "Predicting", step, calls, len(scans), fence, num_cpus=cpus
-        )
+        ended = for_each_scene(executor, "Predicting", step, calls, len(scans), fence)
         return conclude(plan, dict(ended))
 
 

@@ -1,8 +1,10 @@
 """Writes a scene's labels, picture and record, for `label`, `train` and `predict` alike."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from bound3d_ray.render.picture import draw_labels
 from bound3d_ray.scene import NONE, UNLABELLED, Cloud, Labels
 from bound3d_ray.store.label_store import FORMAT_VERSION
 from bound3d_ray.store.records import SceneRecord
+from bound3d_ray.threads import together
 
 
 class Result(NamedTuple):
@@ -34,15 +37,19 @@ def write_result(
     """Returns `record` with the labels' counts and size, and the time that writing took."""
     graph, boundaries, labels, classes = result
     watch = Stopwatch(record.seconds)
-    with watch("write"):
-        labels, classes = _with_present_classes(labels, classes)
-        picture = (
-            draw_labels(graph, boundaries, labels, classes, run.classes) if run.pictures else None
-        )
-        if NONE not in run.classes:
-            labels, classes = _with_present_classes(without_unwanted(labels, classes)[0], classes)
-    with watch("objects"):
-        objects = find_objects(graph, boundaries, labels, named)
+    labels, classes = _with_present_classes(labels, classes)
+    draw = partial(draw_labels, graph, boundaries, labels, classes, run.classes)
+    if NONE not in run.classes:
+        labels, classes = _with_present_classes(without_unwanted(labels, classes)[0], classes)
+
+    def timed(stage: str, work: Callable[[], Any]) -> Any:
+        with watch(stage):
+            return work()
+
+    objects, picture = together(
+        partial(timed, "objects", partial(find_objects, graph, boundaries, labels, named)),
+        partial(timed, "write", draw if run.pictures else lambda: None),
+    )
 
     def table(rows: slice) -> bytes:
         taken = cloud.take(rows), labels.take(rows)

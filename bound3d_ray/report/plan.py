@@ -13,7 +13,8 @@ from bound3d_ray.scene import class_key
 from bound3d_ray.settings import Settings
 from bound3d_ray.store import files
 from bound3d_ray.store.failures import read_failures
-from bound3d_ray.store.label_store import LabelStore, fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.set_aside import SetAside
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bound3d_ray.formats.scan_record import Scan
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 from bound3d_ray.store.records import SceneRecord
 
 

@@ -247,7 +247,11 @@ def _objects(root: str) -> Iterator[tuple[str, int, str]]:
     if bucket_of(root):
         yield from system.objects(key)
         return
-    for name, info in system.find(key, detail=True).items():
+    found = system.find(key, detail=True)
+    # For a lone object, adlfs gives a list of its name.
+    for name, info in (
+        found.items() if isinstance(found, dict) else ((n, system.info(n)) for n in found)
+    ):
         yield name, info["size"], _version(info)
 
 

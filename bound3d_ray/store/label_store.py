@@ -1,11 +1,10 @@
 """The label files of `label`, `train` or `predict`. docs/results.md describes each."""
 
-import hashlib
 import io
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
@@ -37,17 +36,6 @@ KINDS = {
     "pictures": ".png",
     "records": ".json",
 }
-
-
-def fingerprint(*parts: object) -> str:
-    """A digest of plain values, tuples and dataclasses."""
-    # Stored checkpoints hold fingerprints, so the leading 1 has to stay.
-    text = json.dumps([1, *parts], default=_members, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _members(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def _is_untouched(record: SceneRecord, labels: files.Entry) -> bool:

@@ -13,7 +13,8 @@ from bound3d_ray.formats.truth import classes_of
 from bound3d_ray.pipelines.labelling.plan import LabelPlanner
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.store.class_model_file import ClassModelReference, StoredClassModel
-from bound3d_ray.store.label_store import LabelStore, fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import LabelStore
 from bound3d_ray.tuning.plan import SearchPlan
 from bound3d_ray.tuning.scenes import make_reference
 from bound3d_ray.tuning.stages import LabelTrials, NetworkTrials, Scoring, for_scenes

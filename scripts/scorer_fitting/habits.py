@@ -12,16 +12,17 @@ from bound3d_ray.scene import UNLABELLED
 
 # With how often each is drawn.
 HABITS = {
-    "one per object": 0.37,
-    "corrected": 0.15,
+    "one per object": 0.34,
+    "corrected": 0.14,
     "fine classes": 0.06,
     "small things": 0.04,
-    "few classes": 0.14,
-    "one per class": 0.08,
-    "some objects": 0.03,
+    "few classes": 0.16,
+    "first clicks": 0.05,
+    "one per class": 0.07,
+    "some objects": 0.02,
     "several per object": 0.03,
     "scattered": 0.03,
-    "some wrong": 0.07,
+    "some wrong": 0.06,
 }
 _WRONG_SHARE = 0.05
 _MOST_LOOKS, _CLICKS_A_LOOK = 9, 4  # of a person who corrects the labels
@@ -66,6 +67,9 @@ def _click(
         case "few classes":
             wanted = np.isin(segment[points], chosen)
             points = points[wanted] if wanted.any() else points[:1]
+        case "first clicks":  # which tend to fall on large things
+            by_turn = np.argsort(random.exponential(np.bincount(objects) ** -0.5))
+            points = points[by_turn[: random.geometric(0.4)]]
         case "one per class":
             points = known[least_of_each(segment[known], np.arange(len(known)))]
         case "some objects":

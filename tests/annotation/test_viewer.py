@@ -209,8 +209,6 @@ def test_a_new_room_opens_labelled_and_doubts_and_clicks_are_led_to(browser, roo
     path, out = rooms / "clicks/plain.csv", rooms / "out"
     path.write_text(path.read_text().replace("floor", "table"))
     shutil.copy(rooms / "scans/site/deep.ply", rooms / "scans/anew.ply")
-    shutil.rmtree(rooms / "scans/filmed")
-    (rooms / "clicks/filmed.csv").unlink()
     label_here(rooms / "scans", rooms / "clicks", out)
     with (
         annotating(rooms, "--labels", out, "--classes", rooms / "classes.txt") as (_, address),

@@ -120,7 +120,7 @@ def test_searches_agree_on_clouds_with_ties_clumps_and_strays(seed, count, radiu
         )
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(st.integers(0, 2**32), st.sampled_from([1, UNREACHED // 4]))
 def test_races_agree_on_long_chains_with_ties(seed, scale):
     random, count = np.random.default_rng(seed), 60

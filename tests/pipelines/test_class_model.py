@@ -168,7 +168,7 @@ def test_a_run_that_is_cut_off_ends_as_an_undisturbed_one(first, tmp_path, step)
 
 
 def test_scenes_outside_the_sample_are_read_once(first, tmp_path):
-    with mock.patch.object(loading, "read_scan", wraps=loading.read_scan) as read:
+    with mock.patch.object(loading, "read_shape", wraps=loading.read_shape) as read:
         assert label(first[0], *PLAIN, "--set", "collection.sample=2", out=tmp_path).status == 0
     sample = summary(tmp_path)["class_model"]["scenes"]
     assert 2 <= len(sample) <= 3

@@ -68,11 +68,11 @@ def test_inspect_reports_points_spacing_views_and_clicks(write, views, cloud, tm
 
 
 def test_an_unknown_layout_is_told_what_was_looked_for(tmp_path):
-    put(tmp_path / "a/scan.obj", "v 0 0 0")
+    put(tmp_path / "a/scan.fbx", "a mesh")
     ran = bound3d("inspect", tmp_path)
     assert ran.status == 2
     assert all(
-        word in ran.err for word in ("1 .obj file", ".e57", "transforms.json", "Annotations")
+        word in ran.err for word in ("1 .fbx file", ".e57", "transforms.json", "Annotations")
     )
 
 

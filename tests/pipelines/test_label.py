@@ -58,7 +58,7 @@ def test_the_summary_and_pictures_describe_the_run(clean):
         scene: record(clean, scene)["arrival_rates"] for scene in SCENES
     }
     assert all(len(rates) > 1 for rates in said["arrival_rates"].values())
-    assert {"read", "views", "graph", "boundaries", "propagation", "write"} == said[
+    assert {"read", "views", "graph", "boundaries", "propagation", "objects", "write"} == said[
         "seconds_by_stage"
     ].keys()
     picture = cv2.imread(str(clean / "pictures/site/deep.png")).astype(int)

@@ -121,6 +121,6 @@ def test_a_run_that_is_taken_over_stops_and_the_newer_ones_results_stand(rooms, 
     assert label(rooms).status == 0
     before = contents(rooms / "out")
     with pytest.raises(RunStoppedError, match="a newer run has taken it over"):
-        label_planned(older, LocalExecutor(1, SILENT), config)
+        label_planned(older, LocalExecutor(1, 1, SILENT), config)
     assert contents(rooms / "out") == before
     assert table(rooms / "out", "plain") == table(clean, "plain")

@@ -213,8 +213,8 @@ def test_the_networks_confidence_meets_two_thresholds(panels):
 
 
 def test_a_class_that_the_network_has_not_learnt_keeps_its_labels(panels):
-    given = panels, [0, 0, 0], 0.999, "fill.enabled=true"
-    assert guided(*given)[0][1] == {1}
+    given = panels, [0, 0, 0], 0.999
+    assert guided(*given, "fill.enabled=true")[0][1] == {1}
     assert 1 not in guided(*given, "relabel.click_weight=0")[0][1]
 
 

@@ -168,7 +168,7 @@ def test_a_training_that_falls_behind_stops_and_frees_both_cpus(cluster, rooms, 
         "model": {"voxel": 0.15},
         "training": {"steps": 30, "crop_points": 5000},
         "relabel": {"maximum": 1},
-        "prediction": {"passes": 1},
+        "prediction": {"passes": 1, "forest": 0},  # the forests would be as good at once
     }
     (rooms / "held.txt").write_text("plain\n")
     search = {"trials": 4, "stages": 2, "validation_scenes": "held.txt"}

@@ -14,8 +14,9 @@ from bound3d_ray.method.collection.examples import collect_examples
 from bound3d_ray.method.geometry.nodes import voxel_downsample
 from bound3d_ray.method.prepared import PreparedScene, prepare_scene
 from bound3d_ray.scene import Cloud, Labels, Truth
-from bound3d_ray.settings import Settings
+from bound3d_ray.settings import FillSettings, Settings
 from bound3d_ray.synthetic.furniture import CLASSES
+from bound3d_ray.threads import spare_threads, using_threads
 
 LEAST_AGREEMENT = 0.999
 _SETTINGS = Settings()
@@ -49,20 +50,27 @@ def check_labelling(report: Report, cloud: Cloud, truth: Truth, model: SceneMode
     report.figure("Scene", f"{len(cloud.coord):,} points, {len(clicked.clicks[0]):,} clicks")
     scene, expected = clicked.prepare(), clicked.solve(model, CPU).label
 
-    def propagation(make: Callable[[], Backend]) -> Callable[[], object]:
+    def propagation(
+        make: Callable[[], Backend], settings: Settings = _SETTINGS
+    ) -> Callable[[], object]:
         backend = make()
         for array in (scene.graph.coord, scene.graph.neighbours):  # the search leaves these there
             backend.put(array)
-        return partial(clicked.spread, scene, model, backend)
+        return partial(scene.label, *clicked.clicks, settings, backend=backend, model=model)
 
     core = report.milliseconds(partial(propagation, lambda: CPU))
     for name, kernels in ("PyTorch", False), ("Triton", True):
         make = partial(tensor_backend, report.device, kernels)
         same = float(np.mean(clicked.solve(model, make()).label == expected))
         report.check(f"Labels with {name}", f"{same:.4%} as on the CPU", same >= LEAST_AGREEMENT)
-        report.against_a_core(
-            f"Propagation with {name}", report.milliseconds(partial(propagation, make)), core
-        )
+        elapsed = report.milliseconds(partial(propagation, make))
+        report.against_a_core(f"Propagation with {name}", elapsed, core)
+    with using_threads(threads := spare_threads(None)):
+        elapsed = report.milliseconds(partial(propagation, make))
+    report.against_a_core(f"The same with {threads} threads for the scorer", elapsed, core)
+    rays_alone = partial(propagation, settings=Settings(fill=FillSettings(enabled=False)))
+    times = (report.milliseconds(partial(rays_alone, each)) for each in (make, lambda: CPU))
+    report.against_a_core("The published method, which has no scorer", *times)
 
 
 def time_by_size(

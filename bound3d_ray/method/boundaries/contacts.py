@@ -8,6 +8,7 @@ from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.geometry.merging import Borders, join_borders
 from bound3d_ray.method.geometry.vectors import dot, offset, row, unit
+from bound3d_ray.threads import by_rows
 
 
 class Contacts(NamedTuple):
@@ -37,22 +38,25 @@ def measure_contacts(
     graph: Graph, node_normal: Floats, patch_of: Ints, patch_normal: Floats, votes: Floats
 ) -> tuple[Contacts, Crossings]:
     """`votes` are those of `votes.vote`."""
-    node, slot, other = _crossing_links(graph.neighbours, patch_of)
+    node, slot, other = by_rows(_crossing_links, len(patch_of), graph.neighbours, patch_of)
     links = Borders(node, other, np.empty((len(node), 0), np.float32))
     (first, second, _), contact = join_borders(links, patch_of, len(patch_normal))
     nodes = graph.coord, graph.colour, node_normal, votes, patch_of
-    mean, count = _measure(*nodes, patch_normal, links, contact, len(first))
+    mean, count = by_rows(_measure, len(first), *nodes, patch_normal, links, contact)
     vectors = mean[:, 0:3], mean[:, 3:6], mean[:, 6:9]
     contacts = Contacts(first.copy(), second.copy(), count, *vectors, *mean[:, 9:].T)
     return contacts, Crossings(node, slot, contact)
 
 
 @kernel
-def _crossing_links(neighbours: Ints, patch_of: Ints) -> tuple[Ints, Bytes, Ints]:
+def _crossing_links(
+    neighbours: Ints, patch_of: Ints, first: int, end: int
+) -> tuple[Ints, Bytes, Ints]:
     # Only the pages that are written take memory.
-    node, other = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
-    slots, count = np.empty(neighbours.size, np.uint8), 0
-    for i in range(len(neighbours)):
+    most = neighbours[first:end].size
+    node, other = np.empty(most, np.int32), np.empty(most, np.int32)
+    slots, count = np.empty(most, np.uint8), 0
+    for i in range(first, end):
         for slot in range(neighbours.shape[1]):
             node[count], slots[count], other[count] = i, slot, neighbours[i, slot]
             count += patch_of[i] != patch_of[index(neighbours[i, slot])]
@@ -69,13 +73,16 @@ def _measure(
     patch_normal: Floats,
     links: Borders,
     contact: Ints,
-    contacts: int,
+    first: int,
+    end: int,
 ) -> tuple[Floats, Floats]:
     """Each contact's running means, as `group_means` keeps them, and its number of links."""
-    mean, count = np.zeros((contacts, 13), np.float32), np.zeros(contacts, np.float32)
+    mean, count = np.zeros((end - first, 13), np.float32), np.zeros(end - first, np.float32)
     ends, other_ends, half = links.first, links.second, np.float32(0.5)
     for link in range(len(contact)):
-        i, j, pair = index(ends[link]), index(other_ends[link]), index(contact[link])
+        if not first <= contact[link] < end:
+            continue
+        i, j, pair = index(ends[link]), index(other_ends[link]), index(contact[link] - first)
         swap = (i ^ j) * (patch_of[i] > patch_of[j])
         i, j = index(i ^ swap), index(j ^ swap)
         span, (x, y, z), (u, v, w) = offset(coord, i, j), row(coord, i), row(coord, j)

@@ -1,6 +1,7 @@
 """A cloud and its views to patches, the cost of crossing between them, and boundary points."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from bound3d_ray.method.boundaries.surfaces import find_surfaces
 from bound3d_ray.method.boundaries.votes import vote
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.settings import Settings
+from bound3d_ray.threads import by_rows, together
 
 _ADJOINING = 4  # a node is on a border if one of this many nearest neighbours is across it
 _RIM_SHIFT = 0.25  # point spacings by which a rim's neighbourhoods lean to one side
@@ -47,7 +49,7 @@ def find_boundaries(
     graph: Graph, views: Iterable[EdgeView], settings: Settings, backend: Backend = CPU
 ) -> Boundaries:
     normal, centre = backend.find_normals(graph.coord, graph.neighbours)
-    on_boundary = _rims(centre - graph.coord, graph.neighbours, graph.spacing)
+    on_boundary = by_rows(_rims, len(normal), centre - graph.coord, graph.neighbours, graph.spacing)
     del centre  # here and below: these set the peak memory of a large scan
     votes = vote(graph.coord, graph.origin, views if settings.views.use_edges else ())
 
@@ -57,8 +59,10 @@ def find_boundaries(
     patches = patches._replace(normal=orient_normals(graph, patches, contacts))
     creases = measure_creases(patches, contacts)
     surfaces = find_surfaces(patches, contacts, creases, settings.cloud.surface_bend)
-    gaps = find_gaps(graph.coord, patches, surfaces, settings.cloud.largest_gap)
-    cost = contact_costs(patches, surfaces, contacts, creases)
+    gaps, cost = together(
+        partial(find_gaps, graph.coord, patches, surfaces, settings.cloud.largest_gap),
+        partial(contact_costs, patches, surfaces, contacts, creases),
+    )
     ground = float(np.quantile(graph.coord[:, 2], 0.02))
 
     seen, outlined, _ = votes.T
@@ -96,13 +100,13 @@ def _block(neighbours: Ints, links: Crossings, stops: Bools, on_boundary: Bools)
 
 
 @kernel
-def _rims(lean: Floats, neighbours: Ints, spacing: Floats) -> Bools:
+def _rims(lean: Floats, neighbours: Ints, spacing: Floats, first: int, end: int) -> Bools:
     """Where the surface ends. Uneven sampling leans every way and cancels; a rim leans one way."""
     rim = np.empty(len(lean), np.bool_)
-    for i in range(len(lean)):
+    for i in range(first, end):
         x, y, z = lean[i, 0], lean[i, 1], lean[i, 2]
         for slot in range(neighbours.shape[1]):
             j = index(neighbours[i, slot])
             x, y, z = x + lean[j, 0], y + lean[j, 1], z + lean[j, 2]
         rim[i] = x * x + y * y + z * z > (_RIM_SHIFT * spacing[i] * (neighbours.shape[1] + 1)) ** 2
-    return rim
+    return rim[first:end]

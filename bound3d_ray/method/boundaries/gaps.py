@@ -32,7 +32,9 @@ def find_gaps(coord: Floats, patches: Patches, surfaces: Surfaces, largest: floa
     planar = (surfaces.area > _LEAST_AREA) & (surfaces.flatness > _LEAST_FLATNESS) & (largest > 0)
     nodes = np.flatnonzero(planar[surface_of])
     cell = hash_cells(coord[nodes], _SAMPLE_SPACING)[1]
-    nodes = nodes[np.unique(surface_of[nodes] * np.int64(len(cell)) + cell, return_index=True)[1]]
+    key = surface_of[nodes] * np.int64(len(cell)) + cell
+    is_new = np.diff(key, prepend=-1) != 0  # most nodes share it with the one before
+    nodes = nodes[is_new][np.unique(key[is_new], return_index=True)[1]]
     samples, surface = coord[nodes], surface_of[nodes]
     grid = build_grid(samples, max(largest, _SAMPLE_SPACING))
     pairs = _nearest_coplanar(samples, surface, surfaces.normal, surfaces.area, grid)

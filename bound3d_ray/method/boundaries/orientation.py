@@ -13,6 +13,7 @@ from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.geometry.grid import CellSet, cell_key, find_slot, hash_cells, scramble
 from bound3d_ray.method.geometry.merging import Borders, choose_groups, join_borders
 from bound3d_ray.method.geometry.vectors import advance, dot, row
+from bound3d_ray.threads import by_rows
 
 _DIRECTIONS = 32
 _LEAST_NODES = 5  # smaller patches follow their neighbours
@@ -30,9 +31,8 @@ def orient_normals(graph: Graph, patches: Patches, contacts: Contacts) -> Floats
     box = np.array([(axis.min() - cell, axis.max() + cell) for axis in graph.coord.T], np.float32)
     asked = nodes >= _LEAST_NODES
     side = np.zeros_like(nodes)
-    side[asked] = _roomier_side(
-        patches.centre[asked], patches.normal[asked], _sphere(), occupied, cell, box
-    )
+    around = patches.centre[asked], patches.normal[asked], _sphere(), occupied, cell, box
+    side[asked] = by_rows(_roomier_side, len(around[0]), *around, weight=20)
     coupling = (contacts.agreement * contacts.links)[:, None]
     borders = Borders(contacts.first, contacts.second, coupling)
     sign = _agreeing_signs(borders, _OWN_EVIDENCE * nodes * side, nodes)
@@ -49,7 +49,14 @@ def _sphere() -> Floats:
 
 @kernel
 def _roomier_side(
-    centre: Floats, normal: Floats, rays: Floats, occupied: CellSet, cell: float, box: Floats
+    centre: Floats,
+    normal: Floats,
+    rays: Floats,
+    occupied: CellSet,
+    cell: float,
+    box: Floats,
+    first: int,
+    last: int,
 ) -> Floats:
     """From -1 to 1: the side on which rays fly farther before a hit.
 
@@ -62,7 +69,7 @@ def _roomier_side(
     for key in keys:
         home = scramble(key) & len(table) - 1
         taken[home >> 3] |= 1 << (home & 7)
-    for p in range(len(centre)):
+    for p in range(first, last):
         balance, total, sky, drop = 0.0, 0.05 * len(rays), 0.0, 0.0
         for r in range(len(rays)):
             slope = dot(row(rays, r), row(normal, p))
@@ -88,7 +95,7 @@ def _roomier_side(
         if abs(normal[p, 2]) > _LEVEL and drop < _BELOW_THE_EYE:
             balance, total = balance + np.sign(normal[p, 2]) * sky, total + sky
         side[p] = balance / total
-    return side
+    return side[first:last]
 
 
 def _agreeing_signs(borders: Borders, evidence: Floats, size: Floats) -> Floats:

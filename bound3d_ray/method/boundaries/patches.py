@@ -1,6 +1,6 @@
 """Cuts a cloud into patches: connected pieces of one plane and one colour."""
 
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from bound3d_ray.method.geometry.groups import group_means
 from bound3d_ray.method.geometry.merging import Borders, choose_groups, join_borders
 from bound3d_ray.method.geometry.normals import least_axis
 from bound3d_ray.method.geometry.vectors import row
+from bound3d_ray.threads import in_spans, together
 
 # What a difference weighs, squared, against a turn of the normal by one radian.
 _LIGHTNESS_WEIGHT = 3.2
@@ -29,22 +30,28 @@ class Patches(NamedTuple):
 
 def find_patches(graph: Graph, normal: Floats, contrast: float) -> Patches:
     """Merges nodes while the variance that it adds, per length of border, is below `contrast`."""
-    borders = _close_links(graph.neighbours)
-    size, mean = np.ones(len(normal), np.float32), _traits(graph.coord, graph.colour, normal)
-    groups = []
+    borders, mean = together(
+        partial(_close_links, graph.neighbours), partial(_traits, graph.coord, graph.colour, normal)
+    )
+    size, groups = np.ones(len(normal), np.float32), []
     # `merge_regions` without its history, which at one region a node would double a scan's memory.
     while True:
-        group, count, _ = choose_groups(
-            borders, _added_variance(size, mean, borders), size, contrast
-        )
+        score = np.empty(len(borders.first), np.float32)
+        in_spans(_added_variance, len(score), size, mean, borders, score, weight=0.2)
+        group, count, _ = choose_groups(borders, score, size, contrast)
         if count == len(group):
             break
-        mean, size = group_means(mean, size, group, count)
-        borders = join_borders(borders, group, count)[0]
+        (mean, size), borders = together(
+            partial(group_means, mean, size, group, count), partial(_joined, borders, group, count)
+        )
         groups.append(group)
     of_node = reduce(np.ndarray.take, reversed(groups), group)
     _, area = group_means(graph.coord, graph.spacing**2, of_node, len(size))
     return Patches(of_node, mean[:, :3].copy(), _main_axes(mean), mean[:, 3:6].copy(), area)
+
+
+def _joined(borders: Borders, group: Ints, count: int) -> Borders:
+    return join_borders(borders, group, count)[0]
 
 
 @kernel
@@ -89,10 +96,11 @@ def _close_links(neighbours: Ints) -> Borders:
 
 
 @kernel
-def _added_variance(size: Floats, mean: Floats, borders: Borders) -> Floats:
+def _added_variance(
+    size: Floats, mean: Floats, borders: Borders, score: Floats, begin: int, end: int
+) -> None:
     first, second, length = borders
-    score = np.empty(len(first), np.float32)
-    for border in range(len(first)):
+    for border in range(begin, end):
         a, b = index(first[border]), index(second[border])
         x, y, z = mean[a, 0] - mean[b, 0], mean[a, 1] - mean[b, 1], mean[a, 2] - mean[b, 2]
         contrast = _LIGHTNESS_WEIGHT * (mean[a, 3] - mean[b, 3]) ** 2
@@ -106,7 +114,6 @@ def _added_variance(size: Floats, mean: Floats, borders: Borders) -> Floats:
             height += times * products[c] * (mean[b, 6 + c] + share * change)
         contrast += _TURN_WEIGHT * turn + _OFFSET_WEIGHT * abs(height)
         score[border] = share * size[b] * contrast / length[border, 0]
-    return score
 
 
 @kernel

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.arrays import Floats, Ints, index, kernel
 from bound3d_ray.method.boundaries.contacts import Contacts
 from bound3d_ray.method.boundaries.creases import Creases
 from bound3d_ray.method.boundaries.patches import Patches
 from bound3d_ray.method.geometry.merging import Borders, Regions, merge_regions
-from bound3d_ray.method.geometry.vectors import row_dots, unit_rows
+from bound3d_ray.method.geometry.vectors import dot, offset, row_dots, unit_rows
 
 _STRUCTURAL_AREA = 1.0  # square metres at which a plane is half way to being a wall or floor
 
@@ -46,9 +46,14 @@ def find_surfaces(patches: Patches, contacts: Contacts, creases: Creases, limit:
     )
 
 
+@kernel
 def _mean_bend(regions: Regions, borders: Borders) -> Floats:
     """The bend along a border, plus the turn between whole surfaces, which a fillet would hide."""
-    turn = (regions.mean.take(borders.first, 0) - regions.mean.take(borders.second, 0))[:, :3]
-    smaller = np.minimum(regions.size[borders.first], regions.size[borders.second])
-    along = (borders.sums[:, 1] + 0.3) / (borders.sums[:, 0] + 1)
-    return along + 0.1 * row_dots(turn, turn) * smaller / (smaller + 0.05)
+    (size, mean), (first, second, sums) = regions, borders
+    bend, single = np.empty(len(first), np.float32), np.float32
+    for border in range(len(first)):
+        a, b = index(first[border]), index(second[border])
+        turn, smaller = offset(mean, b, a), min(size[a], size[b])
+        along = (sums[border, 1] + single(0.3)) / (sums[border, 0] + single(1))
+        bend[border] = along + single(0.1) * dot(turn, turn) * smaller / (smaller + single(0.05))
+    return bend

@@ -6,6 +6,7 @@ import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, index, inlined, kernel
 from bound3d_ray.scene import UNLABELLED
+from bound3d_ray.threads import by_rows
 
 WIDTH = 4
 
@@ -34,11 +35,15 @@ def no_beliefs(count: int) -> Beliefs:
     return Beliefs(label, np.zeros((count, WIDTH), np.float32))
 
 
-@kernel
 def group_beliefs(beliefs: Beliefs, groups: Groups, classes: int) -> Beliefs:
     """Each group's likeliest classes, by the weighted mean over its members, in falling order."""
+    return by_rows(_group_beliefs, len(groups.start) - 1, beliefs, groups, classes)
+
+
+@kernel
+def _group_beliefs(beliefs: Beliefs, groups: Groups, classes: int, first: int, end: int) -> Beliefs:
     labels, values = beliefs
-    start, member, weight = groups
+    start, member, weight = groups.start[first : end + 1], groups.member, groups.weight
     found_labels, found_values = no_beliefs(len(start) - 1)
     total, met = np.zeros(classes + 1, np.float32), np.empty(classes + 2, np.int32)
     for group in range(len(start) - 1):

@@ -3,6 +3,7 @@
 A stored class model depends on these: raise `MODEL_VERSION` with any change to them.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from bound3d_ray.method.collection.surroundings import (
 )
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.threads import together
 
 # What describes a patch and each region around it, with the range that a byte spans.
 # Lengths are in metres. Those that are mostly small are given by their root.
@@ -70,21 +72,28 @@ def without_colour(features: Bytes) -> Bytes:
 
 
 def describe_patches(graph: Graph, boundaries: Boundaries) -> PatchDescription:
-    patch_of, area, hierarchy = boundaries.patch_of, boundaries.area, build_hierarchy(boundaries)
-    floor = floor_heights(graph.coord, boundaries)
+    patch_of, area = boundaries.patch_of, boundaries.area
+    hierarchy, floor = together(
+        partial(build_hierarchy, boundaries), partial(floor_heights, graph.coord, boundaries)
+    )
     height = graph.coord[:, 2] - floor
     plan, facing = floor_plan(graph.coord, floor, boundaries)
     plan_centre = group_means(plan, np.ones_like(height), patch_of, len(area))[0]
     outline = np.sqrt(outline_distances(plan_centre, facing, area))
     usual_colour = np.median(graph.colour[:: len(height) // 2000 + 1], 0)
-    moments = _patch_moments(graph.coord, height, graph.colour, usual_colour, patch_of, len(area))
+    moments, in_columns = together(
+        partial(
+            _patch_moments, graph.coord, height, graph.colour, usual_colour, patch_of, len(area)
+        ),
+        partial(column_features, plan, height, patch_of, len(area)),
+    )
     normal = boundaries.normal
     moments[:, 13:] = np.column_stack([normal, normal[:, 2] ** 2, outline[:, 0]])
     regions = int(hierarchy.group_of[LARGE].max()) + 1
     of_regions = _shapes(*_region_moments(moments, area, hierarchy.groups, regions))
     of_patches = _shapes(moments, area)
     surroundings = [
-        np.sqrt(column_features(plan, height, patch_of, len(area)) / _LONGEST_COLUMN) * 255,
+        np.sqrt(in_columns / _LONGEST_COLUMN) * 255,
         outline[:, 1:] * 170,
     ]
     features = [

@@ -5,7 +5,7 @@ import numpy as np
 from bound3d_ray.arrays import Bools, Floats, Ints, kernel
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.grid import Grid, build_grid, hash_cells, points_around
-from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.method.geometry.groups import first_of_each, group_means
 from bound3d_ray.method.geometry.vectors import dot, offset
 
 _LEAST_UPWARD = 0.9  # of a floor's normal
@@ -28,7 +28,7 @@ def floor_heights(coord: Floats, boundaries: Boundaries) -> Floats:
     for radius in _SEARCH_RADII:
         if not len(floors) or not len(pending := np.flatnonzero(np.isnan(height))):
             break
-        floors = floors[np.unique(hash_cells(floors, radius / 6)[1], return_index=True)[1]]
+        floors = floors[first_of_each(hash_cells(floors, radius / 6)[1])]
         places = np.concatenate([floors, centres[pending]])
         grids = build_grid(floors, radius), build_grid(centres[pending], radius)
         height[pending] = _nearest_floor(places, *grids)
@@ -40,11 +40,11 @@ def _floor_samples(coord: Floats, boundaries: Boundaries, cell_of: Ints, centres
     """Places on level surfaces that stand on no other, and that have room to stand on."""
     level = (boundaries.normal[:, 2] > _LEAST_UPWARD) & (boundaries.surface_area > _LEAST_AREA)
     nodes = np.flatnonzero(level[boundaries.patch_of])
-    nodes = nodes[np.unique(cell_of[nodes], return_index=True)[1]]
+    nodes = nodes[first_of_each(cell_of[nodes])]
     patch, samples = boundaries.patch_of[nodes], coord[nodes]
     if not len(nodes):
         return samples
-    surroundings = centres[np.unique(hash_cells(centres, 0.5)[1], return_index=True)[1]]
+    surroundings = centres[first_of_each(hash_cells(centres, 0.5)[1])]
     places = np.concatenate([samples, surroundings])
     raised, has_headroom = _surveyed(
         places, boundaries.surface_area[patch], build_grid(places, _TALLEST_FURNITURE)

@@ -1,5 +1,6 @@
 """Extremely randomised trees over features that are bytes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints, index, inlined, kernel
 from bound3d_ray.method.collection.beliefs import Beliefs, Groups, group_beliefs
 from bound3d_ray.method.geometry.grid import scramble
+from bound3d_ray.threads import joined, together
 
 _TRIES = 8  # random splits that a node chooses from
 _LEAST_SPLIT = 3  # examples
@@ -30,16 +32,17 @@ def fit_forest(
 ) -> Forest:
     """Each tree takes `draws` examples by their `weight`. A lone fold's trees see all of them."""
     folds, by_class = int(fold.max()) + 1, np.argsort(label, kind="stable")
-    grown, roots, size = list[Ints](), list[int](), 0
+    growths = []
     for left_out in range(folds):
         rows = by_class[(fold[by_class] != left_out) | (folds == 1)]
-        cumulative = np.cumsum(weight[rows], dtype=np.float64)
-        for _ in range(trees):
-            stream = seed << 31 | len(roots)
-            grown.append(_grow_tree(features, label, rows, cumulative, draws, stream, size))
-            roots.append(size)
-            size += len(grown[-1])
-    return Forest(np.concatenate(grown), np.array(roots, np.int32).reshape(folds, trees))
+        examples = features, label, rows, np.cumsum(weight[rows], dtype=np.float64), draws
+        numbers = range(left_out * trees, (left_out + 1) * trees)
+        growths += [partial(_grow_tree, *examples, seed << 31 | number) for number in numbers]
+    grown = together(*growths)
+    roots = np.cumsum([0, *map(len, grown[:-1])], dtype=np.int32)
+    for nodes, root in zip(grown, roots, strict=True):
+        nodes[:, 1] += root
+    return Forest(np.concatenate(grown), roots.reshape(folds, trees))
 
 
 def is_sound(forest: Forest, features: int, classes: int) -> bool:
@@ -58,14 +61,17 @@ def is_sound(forest: Forest, features: int, classes: int) -> bool:
 
 def forest_votes(nodes: Ints, roots: Ints, features: Bytes, classes: int) -> Beliefs:
     """The shares of the trees at `roots` that vote for each row's likeliest classes."""
-    blocks = []
-    for block in np.array_split(features, len(features) // _BLOCK + 1):
+
+    def votes(block: Bytes) -> Beliefs:
         leaves = _leaf_classes(nodes, roots, block)
         rows, share = np.arange(len(block) + 1, dtype=np.int32), np.float32(1 / len(roots))
         each_alone = Groups(rows, rows[:-1], np.full(len(block), share))
-        votes = Beliefs(leaves, np.ones(leaves.shape, np.float32))
-        blocks.append(group_beliefs(votes, each_alone, classes))
-    return Beliefs(*map(np.concatenate, zip(*blocks, strict=True)))
+        return group_beliefs(
+            Beliefs(leaves, np.ones(leaves.shape, np.float32)), each_alone, classes
+        )
+
+    blocks = np.array_split(features, len(features) // _BLOCK + 1)
+    return joined(together(*(partial(votes, block) for block in blocks)))
 
 
 @kernel
@@ -85,7 +91,7 @@ def draw_by_weight(cumulative: Floats, draws: int, stream: int) -> tuple[Ints, I
 
 @kernel
 def _grow_tree(
-    features: Bytes, label: Ints, rows: Ints, cumulative: Floats, draws: int, stream: int, root: int
+    features: Bytes, label: Ints, rows: Ints, cumulative: Floats, draws: int, stream: int
 ) -> Ints:
     """`rows` come class by class and stay so in every node, so no step depends on the classes."""
     drawn, weight = draw_by_weight(cumulative, draws, stream)
@@ -121,7 +127,7 @@ def _grow_tree(
                     best_score, feature, threshold = score, tried, cut
         if best_score == 0:
             commonest = order[begin + class_end[class_weight[:present].argmax()] - 1]
-            nodes[node, 0], nodes[node, 1] = label[commonest] << 16 | 255, root + node
+            nodes[node, 0], nodes[node, 1] = label[commonest] << 16 | 255, node
         else:
             middle, above = begin, 0
             for i in range(size):
@@ -131,7 +137,7 @@ def _grow_tree(
                 above += columns[feature, example] > threshold
             for i in range(above):
                 order[middle + i] = spare[i]
-            nodes[node, 0], nodes[node, 1] = feature << 8 | threshold, root + count
+            nodes[node, 0], nodes[node, 1] = feature << 8 | threshold, count
             spans[count, 0], spans[count, 1] = begin, middle
             spans[count + 1, 0], spans[count + 1, 1] = middle, begin + size
             count += 2

@@ -5,6 +5,7 @@ each. The scorer weighs what they say, and the next round takes its verdict as m
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ from bound3d_ray.method.collection.verdict import Verdict, caution_for
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.settings import FillSettings
+from bound3d_ray.threads import together
 
 _BLOCK = 4096  # patches whose evidence is in memory at once
 _LEAST_CHANCE, _LEAST_VOTE = 0.02, 0.12  # that make a class a candidate
@@ -147,13 +149,16 @@ class PatchJudge:
 
     def _score(self, proposed: Ints, inputs: Callable[[Ints, Ints], Iterable[Floats]]) -> Verdict:
         beliefs, stray = no_beliefs(len(proposed)), np.zeros(len(proposed), np.float32)
-        for first in range(0, len(proposed), _BLOCK):
+
+        def score_block(first: int) -> None:
             patch, label = _candidates(proposed[first : first + _BLOCK], self._allowed, first)
             evidence = Evidence(patch, label, np.vstack([*inputs(patch, label)], dtype=np.float32))
             chance, strayed = self._scorer.chances(self._network, evidence)
             likeliest(patch, label, chance, beliefs)
             is_best = beliefs.label[patch, 0] == label
             stray[patch[is_best]] = strayed[is_best]
+
+        together(*(partial(score_block, first) for first in range(0, len(proposed), _BLOCK)))
         return Verdict(beliefs, stray)
 
     def _opinion(self, beliefs: Beliefs) -> Opinion:

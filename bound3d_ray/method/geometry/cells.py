@@ -1,5 +1,6 @@
 """The mean position and colour of the points in each cubic cell."""
 
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints
 from bound3d_ray.method.geometry.grid import sorted_cells
 from bound3d_ray.method.geometry.groups import group_means
+from bound3d_ray.threads import together
 
 
 class Cells(NamedTuple):
@@ -20,10 +22,9 @@ class Cells(NamedTuple):
 def average_cells(points: Floats, colour: Bytes | None, size: float) -> Cells:
     keys, cell = sorted_cells(points, size)
     weight = np.ones(len(cell), np.float32)
-    centres, count = group_means(points, weight, cell, len(keys))
-    if colour is None:
-        rgb: Floats = np.full_like(centres, 128)
-    else:
-        rgb = group_means(colour.astype(np.float32), weight, cell, len(keys))[0]
+    channels = [points] if colour is None else [points, colour.astype(np.float32)]
+    means = (partial(group_means, values, weight, cell, len(keys)) for values in channels)
+    (centres, count), *tint = together(*means)
+    rgb = tint[0][0] if tint else np.full_like(centres, 128)
     lab = cv2.cvtColor(rgb[None] / 255, cv2.COLOR_RGB2Lab)[0] / np.float32(100)
     return Cells(cell, centres, lab, count)

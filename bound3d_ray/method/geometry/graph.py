@@ -11,6 +11,7 @@ from bound3d_ray.method.geometry.neighbours import FARTHEST_NEIGHBOUR, nearest_n
 from bound3d_ray.method.geometry.nodes import Nodes, voxel_downsample
 from bound3d_ray.method.geometry.vectors import dot, offset
 from bound3d_ray.settings import CloudSettings
+from bound3d_ray.threads import by_rows
 
 CLOSE_NEIGHBOURS = 6  # the nearest few, which touch a node rather than merely surround it
 
@@ -37,31 +38,35 @@ def connect(
             f"most points have almost no neighbour within {FARTHEST_NEIGHBOUR} units: "
             "the scan is not in metres (scans.units names others), or too sparse to show surfaces"
         )
-    spacing = _spacing(nodes.coord, neighbours, settings.voxel / 4)
+    spacing = by_rows(_spacing, len(neighbours), nodes.coord, neighbours, settings.voxel / 4)
     return Graph(**vars(nodes), neighbours=neighbours, spacing=spacing)
 
 
 @kernel
-def _spacing(coord: Floats, neighbours: Ints, least: float) -> Floats:
-    spacing = np.empty(len(coord), np.float32)
-    for i in range(len(coord)):
+def _spacing(coord: Floats, neighbours: Ints, least: float, first: int, end: int) -> Floats:
+    spacing = np.empty(end - first, np.float32)
+    for i in range(first, end):
         count = neighbours.shape[1]
         while count > 1 and neighbours[i, count - 1] == i:
             count -= 1
         reach = offset(coord, i, neighbours[i, count - 1])
-        spacing[i] = max(np.sqrt(np.pi * dot(reach, reach) / neighbours.shape[1]), least)
+        spacing[i - first] = max(np.sqrt(np.pi * dot(reach, reach) / neighbours.shape[1]), least)
     return spacing
 
 
-@kernel
 def dissent(label: Ints, neighbours: Ints) -> Floats:
     """The share of each node's close neighbours that have another class."""
-    share = np.empty(len(label), np.float32)
-    for i in range(len(label)):
+    return by_rows(_dissent, len(label), label, neighbours, weight=0.1)
+
+
+@kernel
+def _dissent(label: Ints, neighbours: Ints, first: int, end: int) -> Floats:
+    share = np.empty(end - first, np.float32)
+    for i in range(first, end):
         others = 0
         for slot in range(CLOSE_NEIGHBOURS):
             others += label[neighbours[i, slot]] != label[i]
-        share[i] = others / CLOSE_NEIGHBOURS
+        share[i - first] = others / CLOSE_NEIGHBOURS
     return share
 
 

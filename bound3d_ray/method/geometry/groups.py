@@ -40,3 +40,12 @@ def least_of_each(group: Ints, value: Floats) -> Ints:
     """The index of the least value in each group that occurs; the first where they tie."""
     order = np.lexsort((value, group))
     return order[np.unique(group[order], return_index=True)[1]]
+
+
+@kernel
+def first_of_each(group: Ints) -> Ints:
+    """The index at which each group first occurs, for those that do."""
+    first = np.full(group.max() + 1 if len(group) else 0, -1, np.int64)
+    for i in range(len(group) - 1, -1, -1):
+        first[group[i]] = i
+    return first[first >= 0]

@@ -6,6 +6,7 @@ import numpy as np
 
 from bound3d_ray.arrays import Bools, Floats, kernel
 from bound3d_ray.method.geometry.grid import hash_cells
+from bound3d_ray.method.geometry.groups import first_of_each
 from bound3d_ray.method.geometry.neighbours import nearest_neighbours
 from bound3d_ray.method.geometry.normals import find_normals
 from bound3d_ray.method.geometry.vectors import row
@@ -78,7 +79,7 @@ def sample_surface(coord: Floats) -> Surface | None:
         return None
     cells = (coord - np.median(coord[:_PROBES], 0)) / cell
     cells = cells[np.linalg.norm(cells, axis=1) < count].astype(np.float32)
-    cells = cells[np.sort(np.unique(hash_cells(cells, 1.0)[1], return_index=True)[1])]
+    cells = cells[first_of_each(hash_cells(cells, 1.0)[1])]
     if len(cells) < _FEWEST_CELLS:
         return None
     normal = find_normals(cells, nearest_neighbours(cells, _NEIGHBOURS, 3.0, 6.0))[0]

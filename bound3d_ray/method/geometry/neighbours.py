@@ -1,6 +1,7 @@
 """Exact neighbour searches on grids."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bound3d_ray.arrays import Bools, Floats, Ints, index, inlined, kernel
 from bound3d_ray.method.geometry.grid import Grid, build_grid, points_around
-from bound3d_ray.method.geometry.vectors import row
+from bound3d_ray.method.geometry.vectors import dot, offset, row
+from bound3d_ray.threads import in_spans, together
 
 FARTHEST_NEIGHBOUR = 0.5  # metres
 
@@ -27,7 +29,9 @@ def nearest_neighbours(coord: Floats, count: int, first_radius: float, limit: fl
     table = np.empty((len(coord), count), np.int32)
     pending = np.ones(len(coord), np.bool_)
     for radius in widening_radii(first_radius, limit):
-        _search(coord, build_grid(coord, radius), pending, table, radius >= limit)
+        grid = build_grid(coord, radius)
+        asked = len(grid.keys), coord, grid, pending, table, radius >= limit
+        in_spans(_search, *asked, weight=np.count_nonzero(pending) / max(len(grid.keys), 1))
         if not pending.any():
             break
     return table
@@ -51,9 +55,35 @@ def nearest_within(queries: Floats, targets: Floats, radius: float) -> tuple[Int
     """Each query's nearest target and its distance; -1 and infinity where none is that near."""
     nearest = np.full(len(queries), -1, np.int32)
     squared = np.full(len(queries), radius**2, np.float32)
-    grids = build_grid(queries, radius), build_grid(targets, radius)
-    _nearest(queries, targets, *grids, nearest, squared)
+    asked, grid = together(*(partial(build_grid, part, radius) for part in (queries, targets)))
+    cells, weight = len(asked.keys), len(queries) / max(len(asked.keys), 1)
+    in_spans(_nearest, cells, queries, targets, asked, grid, nearest, squared, weight=weight)
     return nearest, np.where(nearest < 0, np.float32(np.inf), np.sqrt(squared))
+
+
+def near_other_label(coord: Floats, label: Ints, radius: float) -> Bools:
+    """Whether each point lies within `radius` of one with another label."""
+    grid, near = build_grid(coord, radius), np.zeros(len(coord), np.bool_)
+    cells = len(grid.keys)
+    in_spans(_mark_near, cells, coord, label, grid, near, weight=len(coord) / cells)
+    return near
+
+
+@kernel
+def _mark_near(coord: Floats, label: Ints, grid: Grid, near: Bools, first: int, end: int) -> None:
+    around, others = np.empty(len(coord), np.int32), np.empty(len(coord), np.int32)
+    for cell in range(first, end):
+        count, listed_for, rivals = points_around(grid, grid.keys[cell], around), -1, 0
+        for i in grid.order[grid.start[cell] : grid.start[cell + 1]]:
+            if label[i] != listed_for:
+                listed_for, rivals = label[i], 0
+                for j in around[:count]:
+                    others[rivals] = j
+                    rivals += label[j] != listed_for
+            for j in others[:rivals]:
+                if dot(offset(coord, i, j), offset(coord, i, j)) < grid.size**2:
+                    near[i] = True
+                    break
 
 
 @inlined
@@ -77,12 +107,19 @@ def _measure(packed: Floats, count: int, coord: Floats, i: int, squared: Floats)
 
 @kernel
 def _nearest(
-    queries: Floats, targets: Floats, asked: Grid, grid: Grid, nearest: Ints, least: Floats
+    queries: Floats,
+    targets: Floats,
+    asked: Grid,
+    grid: Grid,
+    nearest: Ints,
+    least: Floats,
+    first: int,
+    end: int,
 ) -> None:
     room = len(targets) + _LANES
     ids, squared = np.empty(room, np.int32), np.empty(room, np.float32)
     packed = np.empty((3, room), np.float32)
-    for cell in range(len(asked.keys)):
+    for cell in range(first, end):
         count = points_around(grid, asked.keys[cell], ids)
         padded = _gather(targets, ids, count, packed)
         for slot in range(asked.start[cell], asked.start[cell + 1]):
@@ -97,7 +134,9 @@ def _nearest(
 
 
 @kernel
-def _search(coord: Floats, grid: Grid, pending: Bools, table: Ints, last: bool) -> None:
+def _search(
+    coord: Floats, grid: Grid, pending: Bools, table: Ints, last: bool, begin: int, end: int
+) -> None:
     """Fills the pending rows that have enough neighbours within one cell size."""
     start, order, room = grid.start, grid.order, len(coord) + 64
     ids, squared = np.empty(room, np.int32), np.empty(room, np.float32)
@@ -108,7 +147,7 @@ def _search(coord: Floats, grid: Grid, pending: Bools, table: Ints, last: bool) 
     wanted = table.shape[1] + 1  # a point finds itself too
     ranked = np.empty(wanted + 1, np.int32)
     guess = widest = np.float32(grid.size**2)
-    for cell in range(len(grid.keys)):
+    for cell in range(begin, end):
         count = 0
         for slot in range(start[cell], start[cell + 1]):
             i = index(order[slot])

@@ -1,6 +1,7 @@
 """A scan thinned to one node a cell, in a local frame."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from bound3d_ray.errors import InputError
 from bound3d_ray.method.geometry.cells import average_cells
 from bound3d_ray.method.geometry.denoising import denoise
 from bound3d_ray.method.geometry.noise import measure_noise
-from bound3d_ray.scene import Labels
+from bound3d_ray.scene import Cloud, Labels
+from bound3d_ray.threads import together
 
 _DECIMALS = 4
 # All in metres.
@@ -24,6 +26,7 @@ _COARSEST_STEP = 0.01
 _BESIDE_ORIGIN = 0.25
 _LEAST_NOISE = 0.004  # that is worth removing
 
+_SAMPLE = 4000  # points that tell the extent
 _MOST_AT_ORIGIN = 32  # rows; a mesh may repeat a corner
 
 
@@ -65,7 +68,10 @@ def voxel_downsample(
     if not len(usable):
         raise InputError("all the scan's points are too faint")
     kept: slice | Ints = usable if len(usable) < len(points) else slice(None)
-    measured, rgb = points[kept], None if colour is None else colour[kept]
+    measured, rgb = (
+        points[kept],
+        colour[kept] if colour is not None and Cloud(coord, colour).has_colour() else None,
+    )
     cells = average_cells(measured, rgb, voxel)
     noise = 0.0 if before_0_4 else measure_noise(measured[:: len(measured) // len(cells.coord)])
     if noise > _LEAST_NOISE:
@@ -119,9 +125,10 @@ def _middle(coord: Floats, is_filler: Bools) -> Floats:
         raise InputError("the scan has no finite point")
     if not (finite := finite & ~is_filler).any():
         raise InputError("all the scan's points lie at 0,0,0")
-    # NumPy sorts faster than it selects three ranks.
-    ranks = (np.array([0.05, 0.5, 0.95]) * (np.count_nonzero(finite) - 1)).astype(int)
-    low, middle, high = np.array([np.sort(axis[finite])[ranks] for axis in coord.T], np.float64).T
+    axes = coord.T if finite.all() else coord[finite].T
+    rank, some = (axes.shape[1] - 1) // 2, np.sort(axes[:, :: axes.shape[1] // _SAMPLE + 1])
+    middle = np.array(together(*(partial(_ranked, axis, rank) for axis in axes)), np.float64)
+    low, high = some[:, (np.array([0.05, 0.95]) * (some.shape[1] - 1)).astype(int)].astype(float).T
     extent = high - low
     if extent[2] > _TALLEST_SCAN or not _SMALLEST_SCAN <= extent.max() <= _FARTHEST_POINT:
         size = " x ".join(f"{length:.4g}" for length in extent)
@@ -135,6 +142,10 @@ def _middle(coord: Floats, is_filler: Bools) -> Floats:
             "export the scan with doubles"
         )
     return middle
+
+
+def _ranked(values: Floats, rank: int) -> float:
+    return np.partition(values, rank)[rank]
 
 
 def spokesmen(nodes: Nodes, labels: Labels) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, inlined, kernel
 from bound3d_ray.method.geometry.vectors import Vector, dot, minus, offset, row
+from bound3d_ray.threads import by_rows, in_spans
 
 NEWTON_STEPS = 4
 NEGLIGIBLE = 1e-30
@@ -74,28 +75,49 @@ def plane_of(sums: Moments) -> tuple[Vector, Vector, float]:
     return (u, v, w), (x, y, z), residual
 
 
-@kernel
 def fit_planes(coord: Floats, neighbours: Ints) -> tuple[Floats, Floats, Floats]:
     """Each neighbourhood's normal, centre and mean squared distance from its plane."""
-    normal, centre = np.empty_like(coord), np.empty_like(coord)
-    residual = np.empty(len(coord), np.float32)
+    planes = np.empty_like(coord), np.empty_like(coord), np.empty(len(coord), np.float32)
+    in_spans(_fit_planes, len(coord), coord, neighbours, *planes)
+    return planes
+
+
+@kernel
+def _fit_planes(
+    coord: Floats,
+    neighbours: Ints,
+    normal: Floats,
+    centre: Floats,
+    residual: Floats,
+    first: int,
+    end: int,
+) -> None:
     one = np.float32(1)
-    for i in range(len(coord)):
+    for i in range(first, end):
         moments = add_moments(NO_MOMENTS, (0.0, 0.0, 0.0), one)
         for slot in range(neighbours.shape[1]):
             moments = add_moments(moments, offset(coord, i, neighbours[i, slot]), one)
         (normal[i, 0], normal[i, 1], normal[i, 2]), (x, y, z), residual[i] = plane_of(moments)
         centre[i, 0], centre[i, 1], centre[i, 2] = coord[i, 0] + x, coord[i, 1] + y, coord[i, 2] + z
-    return normal, centre, residual
+
+
+def sharpen_normals(coord: Floats, neighbours: Ints, *planes: Floats) -> Floats:
+    """Gives each point the flattest nearby plane that it lies on, so creases stay one step wide."""
+    return by_rows(_sharpened, len(coord), coord, neighbours, *planes)
 
 
 @kernel
-def sharpen_normals(
-    coord: Floats, neighbours: Ints, normal: Floats, centre: Floats, residual: Floats
+def _sharpened(
+    coord: Floats,
+    neighbours: Ints,
+    normal: Floats,
+    centre: Floats,
+    residual: Floats,
+    first: int,
+    end: int,
 ) -> Floats:
-    """Gives each point the flattest nearby plane that it lies on, so creases stay one step wide."""
-    sharp = np.empty_like(normal)
-    for i in range(len(coord)):
+    sharp = np.empty_like(normal[first:end])
+    for i in range(first, end):
         best, least = i, np.float32(np.inf)
         for slot in range(-1, neighbours.shape[1]):
             j = i if slot < 0 else neighbours[i, slot]
@@ -103,5 +125,5 @@ def sharpen_normals(
             misfit = residual[j] + height * height
             if misfit < least:
                 best, least = j, misfit
-        sharp[i, 0], sharp[i, 1], sharp[i, 2] = row(normal, best)
+        sharp[i - first, 0], sharp[i - first, 1], sharp[i - first, 2] = row(normal, best)
     return sharp

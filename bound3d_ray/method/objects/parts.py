@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints
+from bound3d_ray.arrays import Bools, Floats, Ints, kernel
 from bound3d_ray.method.backends.claims import whole_costs
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.geometry.vectors import row_dots
 from bound3d_ray.scene import UNLABELLED, Labels
 
 _STEPPING_STONE = 0.1  # square metres; a patch this small may lie between two parts of an object
@@ -40,18 +41,12 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     own, run = np.unique(key[is_new], return_inverse=True)
     links = _short_links(boundaries)
     ends = np.array([boundaries.first[links], boundaries.second[links]], np.int64)
-    here, there = np.concatenate([ends, ends[::-1]], 1)
     start = np.searchsorted(own, np.arange(count + 1) * classes)
-    link = np.repeat(np.arange(len(here)), sizes := np.diff(start)[here])
-    part = start[here[link]] + np.arange(len(link)) - (np.cumsum(sizes) - sizes)[link]
-    across = there[link] * classes + own[part] % classes
-    found = np.searchsorted(own, across).clip(max=len(own) - 1)
-    is_own = own[found] == across
-    is_stone = ~is_own & (boundaries.area[there[link]] < _STEPPING_STONE)
-    stones, found[is_stone] = np.unique(across[is_stone], return_inverse=True)
+    link, part, found = _links_between(own, start, classes, ends, boundaries.area < _STEPPING_STONE)
+    is_stone = found < 0
+    stones, found[is_stone] = np.unique(~found[is_stone], return_inverse=True)
     found[is_stone] += len(own)
-    kept, keys = is_stone | is_own & (part < found), np.concatenate([own, stones])
-    link = link[kept] % max(len(links), 1)
+    keys = np.concatenate([own, stones])
 
     of_point = np.full(len(patch), UNLABELLED, np.int32)
     of_point[labelled] = run[np.cumsum(is_new) - 1]
@@ -62,28 +57,50 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
         keys // classes,
         keys % classes,
         np.bincount(of_point[labelled], minlength=len(keys)) * share[keys // classes],
-        part[kept].astype(np.int32),
-        found[kept].astype(np.int32),
-        _crossing_costs(boundaries, links[link]),
+        part.astype(np.int32),
+        found.astype(np.int32),
+        _crossing_costs(boundaries, links)[link],
         side / (1 + 10 * boundaries.cost[links[link]]),
     )
+
+
+@kernel
+def _links_between(
+    own: Ints, start: Ints, classes: int, ends: Ints, is_small: Bools
+) -> tuple[Ints, Ints, Ints]:
+    """Links between parts of one class. A stepping stone has no number yet, so it is ~key."""
+    most = 0
+    for patch in ends.ravel():
+        most += start[patch + 1] - start[patch]
+    found, count = np.empty((3, most), np.int64), 0
+    for side in range(2):
+        for link in range(ends.shape[1]):
+            here, there = ends[side, link], ends[1 - side, link]
+            for part in range(start[here], start[here + 1]):
+                key = own[part] + (there - here) * classes
+                other = ~key
+                for candidate in range(start[there], start[there + 1]):
+                    other = candidate if own[candidate] == key else other
+                found[0, count], found[1, count], found[2, count] = link, part, other
+                count += is_small[there] if other < 0 else part < other
+    return found[0, :count], found[1, :count], found[2, :count]
 
 
 def _short_links(boundaries: Boundaries) -> Ints:
     """A link across a hole joins the pieces of a wall, but also the seats of two chairs."""
     ends = np.array([boundaries.first, boundaries.second])
-    apart = np.linalg.norm(np.subtract(*boundaries.centre[ends]), axis=1)
-    is_near = apart < _WIDEST_HOLE + np.sqrt(boundaries.area[ends]).sum(0)
+    span = np.subtract(*boundaries.centre.take(ends, 0))
+    is_near = np.sqrt(row_dots(span, span)) < _WIDEST_HOLE + np.sqrt(boundaries.area)[ends].sum(0)
     return np.flatnonzero(is_near | (boundaries.structure[ends].max(0) > 0.5))
 
 
 def _crossing_costs(boundaries: Boundaries, link: Ints) -> Ints:
     """Unlike a class, an object seldom turns the corner of a large plane, such as a wall."""
     ends = np.array([boundaries.first[link], boundaries.second[link]])
-    span = np.subtract(*boundaries.centre[ends]) ** 2 @ _BY_AXIS
+    span = np.subtract(*boundaries.centre.take(ends, 0)) ** 2 @ _BY_AXIS
     step = np.sqrt(np.minimum(span, 4 * boundaries.area[ends].min(0)))
     cost = _PER_ROOT_OF_COST * np.sqrt(boundaries.cost[link]) + _PER_METRE * step
     is_plane = boundaries.structure[ends].max(0)
     cost *= 1 - (1 - _ALONG_A_PLANE) * is_plane * np.equal(*boundaries.surface_of[ends])
-    turn = 1 - np.abs(np.prod(boundaries.normal[ends], 0).sum(1))
+    turn = 1 - np.abs(row_dots(*boundaries.normal.take(ends, 0)))
     return whole_costs(cost + _PER_CORNER * turn * is_plane)

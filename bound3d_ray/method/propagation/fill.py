@@ -17,6 +17,7 @@ from bound3d_ray.method.propagation.clicks import ClickSources
 from bound3d_ray.method.propagation.shared_patches import SharedPatches
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.settings import FillSettings
+from bound3d_ray.threads import together
 
 _RAY_DISCOUNT = 3  # most times by which rays lower the cost that the clicks alone gave a patch
 _CLEAR_LEAD = 4  # times the leader's cost that its nearest rival pays
@@ -41,13 +42,15 @@ class SurfaceFill:
             backend.dijkstra, backend.routes(first, second, edge_cost, len(area))
         )
         self._claims = no_claims(area)
-        self._dijkstra(Sources(*map(put, clicks.patches)), self._claims)
-        self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
-        self._shared = SharedPatches(graph, boundaries, clicks.nodes, backend)
         nodes, label, cost = clicks.nodes
         in_patches = Sources(boundaries.patch_of[nodes], label.astype(np.int32), cost)
         placed = Clicks(in_patches, graph.coord[nodes])
-        self._judge = PatchJudge(graph, boundaries, placed, settings, knowledge, backend)
+        self._judge, _, self._shared = together(
+            partial(PatchJudge, graph, boundaries, placed, settings, knowledge, backend),
+            partial(self._dijkstra, Sources(*map(put, clicks.patches)), self._claims),
+            partial(SharedPatches, graph, boundaries, clicks.nodes, backend),
+        )
+        self._least_cost = self._claims.cost[:, 0] // _RAY_DISCOUNT
         self._patch_of = self._judge.patch_of
         self._verdict: Verdict | None = None
 

@@ -1,11 +1,13 @@
 """Keeps the store's class model, or fits it on the labels that a sample's scenes get alone."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from bound3d_ray.cluster.costs import points_memory
 from bound3d_ray.cluster.each_scene import SceneCall, for_each_scene
 from bound3d_ray.cluster.executor import Executor
+from bound3d_ray.cluster.local import LocalExecutor
 from bound3d_ray.config.loading import Config
 from bound3d_ray.errors import Failure, InputError
 from bound3d_ray.method.collection.class_model import fit_class_model
@@ -23,7 +25,9 @@ from bound3d_ray.pipelines.plan import Plan
 from bound3d_ray.pipelines.summary import ClassModelSummary
 from bound3d_ray.scene import NONE
 from bound3d_ray.store.class_model_file import Sampled, StoredClassModel
-from bound3d_ray.store.label_store import METHOD_VERSION, fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import METHOD_VERSION
+from bound3d_ray.threads import spare_threads, using_threads
 
 
 class ClassModelUpdate:
@@ -62,9 +66,10 @@ class ClassModelUpdate:
         ours = [name for name in self._sample if name in update.scans]
         planner.survey(ours)
         jobs = [planner.job(name) for name in ours if name not in update.failed]
-        flows = SceneFlows(
-            executor, planner.run, learn_from_scene, self._config.cluster.views_per_task
-        )
+        step: Callable[..., Any] = learn_from_scene
+        if len(self._sample) == 1 and isinstance(executor, LocalExecutor):  # where nothing travels
+            step = partial(step, keeps_labels=True)
+        flows = SceneFlows(executor, planner.run, step, self._config.cluster.views_per_task)
         outcomes = flows.run(jobs, "Sampling") | self._learn_from_stored(executor)
         lessons = {name: got for name, got in outcomes.items() if isinstance(got, Lesson)}
         planner.first_passes = {name: lesson.cost for name, lesson in lessons.items()}
@@ -76,7 +81,8 @@ class ClassModelUpdate:
         self.stored = None
         if lessons:
             examples = {name: lesson.examples for name, lesson in lessons.items()}
-            model = fit_class_model(examples, self._config.seed)
+            with using_threads(spare_threads(self._config.cluster.cpus)):
+                model = fit_class_model(examples, self._config.seed)
             self.stored = StoredClassModel(
                 model, self._key, sorted(self._clicked), self._sample | sample
             )

@@ -26,16 +26,18 @@ def learn_from_scene(
     ledger: Ledger,
     views: ViewPlan | None = None,
     *batches: EdgeBatch | Failure,
+    keeps_labels: bool = False,
 ) -> Lesson:
     """Keeps its boundaries, which are most of the work, for the pass that labels it."""
     scene = read_scene(job, run, views, *batches)
-    record, result = solve_scene(scene, run, ledger)
+    record, result = solved = solve_scene(scene, run, ledger)
     watch = Stopwatch(record.seconds)
     with watch("write"):
         scene.keep_boundaries(run.store, result.boundaries)
     with watch("propagation"):
         examples = collect_examples(*result, run.settings.seed)
-    return Lesson(examples, FirstPass(watch.seconds, not scene.boundaries))
+    kept = (scene, solved) if keeps_labels else None
+    return Lesson(examples, FirstPass(watch.seconds, not scene.boundaries, kept))
 
 
 def learn_from_stored(run: Run, record: SceneRecord) -> Lesson:

@@ -29,7 +29,8 @@ from bound3d_ray.scene import NONE
 from bound3d_ray.settings import ScanSettings, Settings
 from bound3d_ray.store.class_model_file import ClassModelReference
 from bound3d_ray.store.files import absolute, bucket_of
-from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore, fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore
 from bound3d_ray.store.records import SceneRecord
 
 _KEPT_CLASSES = "kept the class list of an earlier run; --classes gives another"

@@ -12,7 +12,7 @@ from bound3d_ray.clicks.kinds import GivenClicks
 from bound3d_ray.pipelines.labelling.plan import LabelPlanner
 from bound3d_ray.scans.keys import scan_version
 from bound3d_ray.store.class_model_file import Sampled, StoredClassModel
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 
 _MOST_HASHES = 256  # of a scene's clicks
 _DRAWN_CLICKS = 20  # what a budget counts as, since it is drawn later

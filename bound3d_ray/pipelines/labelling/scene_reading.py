@@ -17,17 +17,14 @@ from bound3d_ray.method.objects.find import Named
 from bound3d_ray.method.prepared import PreparedScene, prepare_scene
 from bound3d_ray.method.stopwatch import Stopwatch
 from bound3d_ray.pipelines.plan import Run
+from bound3d_ray.pipelines.results import Result
 from bound3d_ray.scans.keys import Key
 from bound3d_ray.scans.loading import ScanLoader
 from bound3d_ray.scans.views import EdgeBatch, Keyframes, ViewBatch, choose_views, find_batch_edges
 from bound3d_ray.scene import Cloud
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import (
-    BOUNDARY_VERSION,
-    LabelStore,
-    StoredBoundaries,
-    fingerprint,
-)
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import BOUNDARY_VERSION, LabelStore, StoredBoundaries
 from bound3d_ray.store.records import SceneRecord
 
 
@@ -36,6 +33,8 @@ class FirstPass(NamedTuple):
 
     seconds: Mapping[str, float]
     found_boundaries: bool
+    # The sample's only scene learns nothing from the model, so its first labels are its last.
+    solved: "tuple[ReadScene, SolvedScene] | None" = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +59,11 @@ class ViewPlan:
             [] if self.boundaries_stored or not self.keyframes.shape_boundaries else whole.frames
         )
         return [replace(whole, frames=frames[at : at + size]) for at in range(0, len(frames), size)]
+
+
+class SolvedScene(NamedTuple):
+    record: SceneRecord
+    result: Result
 
 
 class ReadScene(NamedTuple):

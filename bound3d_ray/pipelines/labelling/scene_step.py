@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from bound3d_ray.cluster.cards import Card
 from bound3d_ray.cluster.executor import ON_CPU, Ledger
@@ -13,17 +12,18 @@ from bound3d_ray.method.corrections import corrected
 from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.method.propagation.rounds import clicks_alone
 from bound3d_ray.method.stopwatch import Stopwatch
-from bound3d_ray.pipelines.labelling.scene_reading import ReadScene, SceneJob, ViewPlan, read_scene
+from bound3d_ray.pipelines.labelling.scene_reading import (
+    ReadScene,
+    SceneJob,
+    SolvedScene,
+    ViewPlan,
+    read_scene,
+)
 from bound3d_ray.pipelines.plan import Run
 from bound3d_ray.pipelines.results import Result, write_result
 from bound3d_ray.scans.views import EdgeBatch
 from bound3d_ray.scene import Labels, class_key
 from bound3d_ray.store.records import SceneRecord
-
-
-class SolvedScene(NamedTuple):
-    record: SceneRecord
-    result: Result
 
 
 def label_scene(
@@ -33,6 +33,10 @@ def label_scene(
     views: ViewPlan | None = None,
     *batches: EdgeBatch | Failure,
 ) -> SceneRecord | Failure:
+    if kept := job.first_pass.solved:
+        scene, (record, result) = kept
+        record = replace(job.key.written_into(record, job.scan), seconds={**job.first_pass.seconds})
+        return write_result(run, record, scene.cloud, result, scene.named)
     return finish_scene(run, ledger, read_scene(job, run, views, *batches))
 
 

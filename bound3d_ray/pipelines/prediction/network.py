@@ -14,7 +14,7 @@ from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.pipelines.results import Result
 from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.settings import Settings
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 from bound3d_ray.training.inputs import Voxels
 from bound3d_ray.training.stored_model import StoredModel, find_model
 

@@ -11,7 +11,8 @@ from bound3d_ray.pipelines.results import Result
 from bound3d_ray.scene import class_key, with_none
 from bound3d_ray.settings import Settings
 from bound3d_ray.store.class_model_file import StoredClassModel
-from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore, fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
+from bound3d_ray.store.label_store import METHOD_VERSION, LabelStore
 
 
 class Predictor(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from bound3d_ray.errors import UsageError
 from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.scans import SceneNames
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 from bound3d_ray.store.records import SceneRecord
 
 Validation = float | Listed | None  # a share, perhaps written as text, or scenes

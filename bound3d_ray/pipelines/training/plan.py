@@ -21,7 +21,7 @@ from bound3d_ray.pipelines.training.sources import (
     labelled_scenes,
     open_sources,
 )
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.store.run_store import RunStore
 from bound3d_ray.training.checkpoint import read_progress

@@ -5,7 +5,7 @@ from dataclasses import replace
 from bound3d_ray.errors import Failure
 from bound3d_ray.pipelines.plan import Plan, Run
 from bound3d_ray.pipelines.results import Result, write_result
-from bound3d_ray.store.label_store import fingerprint
+from bound3d_ray.store.fingerprint import fingerprint
 from bound3d_ray.store.records import SceneRecord
 from bound3d_ray.training.progress import Progress, SceneState, Training
 from bound3d_ray.training.scenes import last_round, open_scene

@@ -5,13 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, inlined, kernel
-from bound3d_ray.method.backends.claims import COST_UNIT, Claims, Sources, offer
+from bound3d_ray.method.backends.claims import COST_UNIT, SLOTS, Claims, Sources, no_claims, offer
 from bound3d_ray.method.geometry.grid import Grid, build_grid, points_around, scramble
 from bound3d_ray.method.geometry.vectors import Vector, advance, dot, minus, offset, row, unit
 from bound3d_ray.settings import RaySettings
+from bound3d_ray.threads import in_spans
 
 UNITS_PER_METRE = 0.05 / COST_UNIT
 MOST_STEPS = 4096
+_ROWS_A_SEED = 30  # what its rays cost, less the merging of the threads' claims
 DRAWS_PER_PLACE = 4  # tries to fill each place of a pool with a boundary point within reach
 
 
@@ -54,7 +56,26 @@ class RayCaster:
             float(rays.harvest_radius),
             float(rays.stop_short),
         )
-        _cast(self._terrain, seeds, self.aim(seeds.place), rules, claims)
+
+        def cast(first: int, end: int) -> Claims:
+            part, won = (
+                Sources(*(c[first:end] for c in seeds)),
+                no_claims(claims.cost) if first else claims,
+            )
+            _cast(self._terrain, part, self.aim(part.place), rules, won)
+            return won
+
+        for won in in_spans(cast, len(seeds.place), weight=_ROWS_A_SEED)[1:]:
+            in_spans(_offer_all, len(claims.cost), won, claims)
+
+
+@kernel
+def _offer_all(offered: Claims, claims: Claims, first: int, end: int) -> None:
+    (labels, costs), (new_labels, new_costs) = claims, offered
+    for node in range(first, end):
+        for slot in range(SLOTS):
+            if new_labels[node, slot] >= 0:
+                offer(labels, costs, node, int(new_labels[node, slot]), int(new_costs[node, slot]))
 
 
 @kernel
