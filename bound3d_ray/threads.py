@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import pairwise
@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 8  # more would mostly wait for the parts that one thread does
 LEAST_ROWS = 20_000  # that repay a thread
-_threads = ContextVar("threads", default=1)
+_crew = ContextVar[tuple[int, ThreadPoolExecutor | None]]("crew", default=(1, None))
 
 
 def spare_threads(cpus: int | None) -> int:
@@ -25,24 +25,29 @@ def spare_threads(cpus: int | None) -> int:
 
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
-    token = _threads.set(count)
-    try:
-        yield
-    finally:
-        _threads.reset(token)
+    """The helpers last throughout, since a new thread is slow to move to a CPU of its own."""
+    with ThreadPoolExecutor(count - 1) if count > 1 else nullcontext() as helpers:
+        token = _crew.set((count, helpers))
+        try:
+            yield
+        finally:
+            _crew.reset(token)
 
 
 def together(*calls: Callable[[], Any]) -> list[Any]:
-    """The results of calls that do not depend on each other."""
-    if min(_threads.get(), len(calls)) < 2:
+    """The results of calls that do not depend on each other. They may use `together` in turn."""
+    if not (helpers := _crew.get()[1]) or len(calls) < 2:
         return [call() for call in calls]
-    with ThreadPoolExecutor(_threads.get()) as pool:
-        return [task.result() for task in [pool.submit(copy_context().run, c) for c in calls]]
+    # Helpers work from the end, and this thread takes whatever none of them has begun.
+    tasks = [helpers.submit(copy_context().run, call) for call in calls[:0:-1]][::-1]
+    done = {0: calls[0]()}
+    done |= {n: calls[n]() for n, task in enumerate(tasks, 1) if task.cancel()}
+    return [done[n] if n in done else tasks[n - 1].result() for n in range(len(calls))]
 
 
 def spans(count: int, weight: float = 1) -> list[tuple[int, int]]:
     """The first and the end of each thread's items, one of which costs as much as `weight` rows."""
-    parts = max(min(_threads.get(), int(count * weight / LEAST_ROWS), count), 1)
+    parts = max(min(_crew.get()[0], int(count * weight / LEAST_ROWS), count), 1)
     return list(pairwise(count * part // parts for part in range(parts + 1)))
 
 

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import accumulate, islice
 
 from bound3d_ray.cluster.executor import Executor
 from bound3d_ray.cluster.local import LocalExecutor
@@ -12,7 +11,7 @@ from bound3d_ray.cluster.observer import SILENT, Observer
 from bound3d_ray.config.loading import Config
 from bound3d_ray.store.files import is_remote
 
-_SECONDS_TO_REPAY_RAY = 15.0  # of one core's work
+_SECONDS_TO_REPAY_RAY, _SECONDS_TO_GUARD = 15.0, 120.0  # of one core's work
 _MOST_THREADS = 4  # more would mostly wait for the interpreter
 
 
@@ -61,6 +60,20 @@ def _wants_ray(config: Config, seconds: Iterable[float]) -> bool:
     has_session = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     if has_session or config.cluster.address or os.environ.get("RAY_ADDRESS"):
         return True
-    # A lone scene has nothing to share out, and uses this process's threads.
-    is_large = any(total > _SECONDS_TO_REPAY_RAY for total in islice(accumulate(seconds), 1, None))
-    return is_large or config.workers.device == "cuda"
+    return _repays_ray(config.cluster.cpus, seconds) or config.workers.device == "cuda"
+
+
+def _repays_ray(cpus: int | None, seconds: Iterable[float]) -> bool:
+    """Where threads can use every CPU, Ray is no faster, but guards long jobs and large scans."""
+    is_small_machine = (cpus or os.cpu_count() or 1) <= _MOST_THREADS
+    limit, total, largest = (
+        _SECONDS_TO_GUARD if is_small_machine else _SECONDS_TO_REPAY_RAY,
+        0.0,
+        0.0,
+    )
+    for earlier, cost in enumerate(seconds):
+        total, largest = total + cost, max(largest, cost)
+        # A lone scene has nothing to share out.
+        if earlier and (total > limit or largest > _SECONDS_TO_REPAY_RAY):
+            return True
+    return False

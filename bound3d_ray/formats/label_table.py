@@ -17,6 +17,8 @@ from bound3d_ray.store.files import read_bytes
 ORIGINS = [origin.name.lower() for origin in Origin]
 _COLOURS = ("red", "green", "blue")
 
+_REPETITIVE = "confidence", "boundary_distance"  # the others are random, or in runs already
+
 
 def encode_labels(
     cloud: Cloud,
@@ -40,6 +42,8 @@ def encode_labels(
         pa.table(columns, metadata={"bound3d_format": str(format_version)}),
         sink,
         use_dictionary=["label", "origin", "round", "object", "red", "green", "blue"],
+        compression=dict.fromkeys(_REPETITIVE, "snappy"),
+        write_batch_size=1 << 16,
         write_statistics=False,
     )
     return bytes(sink.getvalue())

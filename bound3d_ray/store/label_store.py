@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
+import pyarrow as pa
 
 from bound3d_ray.errors import InputError, UsageError
 from bound3d_ray.method.boundaries.find import Boundaries
@@ -42,6 +43,9 @@ def _is_untouched(record: SceneRecord, labels: files.Entry) -> bool:
     if record.labels_checksum is None:
         return record.labels_bytes == labels.size
     return record.labels_version == files.strict_version(labels.path, labels.version) != ""
+
+
+_ZSTD = pa.Codec("zstd", 1)
 
 
 class StoredBoundaries(NamedTuple):
@@ -235,11 +239,13 @@ class LabelStore:
         return replace(record, etag=etag, stamp="")
 
     def write_boundaries(self, scene: str, key: str, stored: StoredBoundaries) -> None:
-        arrays: dict[str, Any] = {"fingerprint": key, **stored.boundaries._asdict()}
+        arrays: dict[str, Any] = stored.boundaries._asdict()
         if stored.fused:
             arrays |= {"fused_coord": stored.fused.coord, "fused_colour": stored.fused.colour}
-        stream = io.BytesIO()
-        np.savez(stream, **arrays)
+        np.savez(plain := io.BytesIO(), **arrays)
+        # A ZIP's own compression would take longer than finding the boundaries.
+        packed = np.frombuffer(_ZSTD.compress(plain.getbuffer()), np.uint8)
+        np.savez(stream := io.BytesIO(), fingerprint=key, packed=packed)
         self.fence.put(self.path("boundaries", scene), stream.getvalue())
 
     def has_boundaries(self, scene: str, key: str) -> bool:
@@ -256,6 +262,9 @@ class LabelStore:
             arrays = np.load(io.BytesIO(files.read_bytes(self.path("boundaries", scene))))
             if key and arrays["fingerprint"] != key:
                 return None
+            if "packed" in arrays:  # since 0.5
+                packed = pa.CompressedInputStream(pa.BufferReader(arrays["packed"]), "zstd")
+                arrays = np.load(io.BytesIO(packed.read()))
             fused = (
                 Cloud(arrays["fused_coord"], arrays["fused_colour"])
                 if "fused_coord" in arrays
@@ -264,5 +273,5 @@ class LabelStore:
             return StoredBoundaries(
                 Boundaries(*(arrays[name] for name in Boundaries._fields)), fused
             )
-        except (InputError, BadZipFile, EOFError, KeyError, ValueError):
+        except (InputError, BadZipFile, EOFError, KeyError, OSError, ValueError):
             return None

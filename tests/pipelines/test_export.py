@@ -81,6 +81,7 @@ def parse_las(data):
         "names": ["xyz", "intensity", "class", "confidence"],
         "formats": ["3<i4", "<u2", "u1", "<f4"],
         "offsets": [0, 12, 16 if kind >= 6 else 15, size - 8],
+        "itemsize": size,
     }
     return np.frombuffer(data, np.dtype(layout), count, start), scale, offset
 

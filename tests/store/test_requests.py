@@ -21,7 +21,7 @@ from bound3d_ray.store.read_ahead import ReadAhead
 from tests import rigs
 
 DATA = np.random.default_rng(0).bytes(400_000)
-RIGS = [rig.__name__ for rig in rigs.RIGS.values()]
+RIGS = [rig.__name__ for rig in rigs.RIGS.values() if rig is not rigs.stanford]
 
 
 @given(st.lists(st.tuples(st.integers(0, 410_000), st.integers(-1, 300_000)), max_size=8))
@@ -76,6 +76,7 @@ def captures(tmp_path_factory, room, scan):
     for name in RIGS:
         for site in ("", "site/floor/"):
             getattr(rigs, name)(root / f"{site}{name}", views)
+    rigs.stanford(root / "stanford", views)
     for name in ("lone.ply", "site/lone.ply", "tum/cloud.ply"):
         rigs.put(root / name, encode_cloud(scan[0]))
     return root
@@ -85,7 +86,7 @@ def captures(tmp_path_factory, room, scan):
 def test_a_listing_in_parts_finds_the_same_scans(captures, monkeypatch, most):
     whole = find_scans(str(captures))
     monkeypatch.setattr(listing_in_parts, "MOST_IMAGES", most)
-    assert (len(whole), find_scans(str(captures))) == (2 * len(RIGS) + 2, whole)
+    assert (len(whole), find_scans(str(captures))) == (2 * len(RIGS) + 3, whole)
 
 
 def test_so_does_one_in_a_bucket(captures, s3, empty_bucket, monkeypatch):

@@ -15,7 +15,7 @@ from bound3d_ray.method.collection.beliefs import (
     group_beliefs,
     look_up,
 )
-from bound3d_ray.method.collection.click_paths import trace_clicks
+from bound3d_ray.method.collection.click_paths import ClickPaths
 from bound3d_ray.method.collection.features import SHAPE, PatchDescription
 from bound3d_ray.method.collection.hierarchy import MEDIUM, NEIGHBOURS, SURFACE
 from bound3d_ray.method.collection.opinions import Opinion
@@ -51,6 +51,7 @@ class ClickEvidence:
         boundaries: Boundaries,
         patches: PatchDescription,
         clicks: Clicks,
+        paths: ClickPaths,
         classes: int,
         reach: float,
     ) -> None:
@@ -66,7 +67,7 @@ class ClickEvidence:
         is_shared = self._in_group.label[surface, 1] != UNLABELLED
         self._contested = class_totals(label, is_shared, classes)
 
-        self._paths = paths = trace_clicks(boundaries, clicks.sources)
+        self._paths = paths
         self.nearness = nearness(paths.claims, reach)
         self._log_surface = np.log(boundaries.surface_area)
         won = class_totals(paths.click[:, 0], area, len(label))

@@ -22,6 +22,7 @@ from bound3d_ray.method.collection.click_evidence import (
     nearness,
     nearness_inputs,
 )
+from bound3d_ray.method.collection.click_paths import trace_clicks
 from bound3d_ray.method.collection.features import PatchDescription, columns, describe_patches
 from bound3d_ray.method.collection.guesses import Guesses
 from bound3d_ray.method.collection.hierarchy import MEDIUM, SMALL, SURFACE
@@ -33,7 +34,7 @@ from bound3d_ray.method.collection.verdict import Verdict, caution_for
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.settings import FillSettings
-from bound3d_ray.threads import together
+from bound3d_ray.threads import by_rows, together
 
 _BLOCK = 4096  # patches whose evidence is in memory at once
 _LEAST_CHANCE, _LEAST_VOTE = 0.02, 0.12  # that make a class a candidate
@@ -73,14 +74,18 @@ class PatchJudge:
         self.in_band = backend.put(np.isfinite(boundaries.distance))
         self._scorer, self._model = knowledge.scorer or shipped_scorer(), knowledge.model
         self._network: Network = "clicked" if clicks else "unclicked"
-        self._patches = patches = knowledge.patches or describe_patches(graph, boundaries)
+        patches, paths = together(
+            lambda: knowledge.patches or describe_patches(graph, boundaries),
+            lambda: clicks and trace_clicks(boundaries, clicks.sources),
+        )
+        self._patches: PatchDescription = patches
         self._area, self._settings, self._rounds = boundaries.area, settings, 0
         modelled = np.arange(self._model.trust.shape[1] if self._model else 0)
         allowed = clicks.sources.label if clicks else modelled
         self._classes = classes = max(int(allowed.max()) + 1, len(modelled))
         self._allowed = np.bincount(allowed, minlength=classes + 1) > 0  # one more for UNLABELLED
         self._clicks = clicks and ClickEvidence(
-            boundaries, patches, clicks, classes, settings.reach
+            boundaries, patches, clicks, paths, classes, settings.reach
         )
         self._of_patches = _table(_patch_inputs(boundaries, patches), len(self._area))
         self._caution = caution_for(
@@ -106,10 +111,12 @@ class PatchJudge:
         of_classes: list[Floats | float] = [is_later, self._rounds > 1, self._usual_stray]
         of_classes += votes.of_classes(last.beliefs)
         of_classes += self._likeness.portraits(last.beliefs)
+        opinions = [last, votes.opinion]
         if clicks and claims:
             paths = nearness(claims, self._settings.reach)
             weight = paths.value**2
             shares = self._opinion(paths._replace(value=weight / (1 + weight.sum(1)[:, None])))
+            opinions.append(shares)
             fresh = 1 if is_later else None  # the others have had their turn
             proposed += [paths.label[:, :fresh], clicks.nearness.label[:, :fresh]]
             proposed.append(clicks.in_patch.label)
@@ -134,6 +141,8 @@ class PatchJudge:
                 yield from shares.at_all_levels(patch, label)
                 yield from clicks.of_candidates(patch, label, (last, votes.opinion))
 
+        for opinion in opinions:
+            opinion.spread(to_vicinity=opinion is last)
         verdict = self._score(np.hstack(proposed), inputs)
         self._last, self._rounds = self._opinion(verdict.discounted()), self._rounds + 1
         self._usual_stray = float(np.average(verdict.stray, weights=self._area))
@@ -142,10 +151,20 @@ class PatchJudge:
     def guesses(self, verdict: Verdict, label: Ints, chance: Floats) -> Guesses:
         """For nodes, each of which has a class of its patch's `verdict` with that `chance`."""
         put, dissent = self._backend.put, self._backend.dissent(label, self._neighbours)
-        confidence = self._scorer.node_confidence(self._network, chance, dissent, self.in_band)
-        wanted = precise(confidence) * put(1 - verdict.stray)[self.patch_of]
-        standing = wanted ** put(verdict.powers(self._area, self._caution))[self.patch_of]
-        return Guesses(label, confidence, as_type(standing, "float32"))
+        kept, power = put(1 - verdict.stray), put(verdict.powers(self._area, self._caution))
+
+        def of_nodes(first: int, end: int) -> tuple[Floats, Floats]:
+            patch, terms = (
+                self.patch_of[rows := slice(first, end)],
+                (chance[rows], dissent[rows], self.in_band[rows]),
+            )
+            confidence = self._scorer.node_confidence(self._network, *terms)
+            return confidence, as_type(
+                (precise(confidence) * kept[patch]) ** power[patch], "float32"
+            )
+
+        is_on_cpu = isinstance(label, np.ndarray)
+        return Guesses(label, *by_rows(of_nodes, len(label), weight=is_on_cpu))
 
     def _score(self, proposed: Ints, inputs: Callable[[Ints, Ints], Iterable[Floats]]) -> Verdict:
         beliefs, stray = no_beliefs(len(proposed)), np.zeros(len(proposed), np.float32)

@@ -17,6 +17,10 @@ class Opinion:
     def __init__(self, beliefs: Beliefs, hierarchy: Hierarchy, classes: int) -> None:
         self.beliefs, self._hierarchy, self._classes = beliefs, hierarchy, classes
 
+    def spread(self, to_vicinity: bool) -> Beliefs:
+        """Does now what is otherwise done on demand, where other threads would wait for it."""
+        return self._of_vicinity if to_vicinity else self._of_groups
+
     def at(self, patch: Ints, label: Ints) -> Iterator[Floats]:
         """For the class and for its best rival. Roots tell small shares apart."""
         return map(np.sqrt, look_up(self.beliefs, patch, label))

@@ -11,7 +11,7 @@ from bound3d_ray.method.geometry.groups import group_means
 from bound3d_ray.method.objects.parts import Parts
 
 # Of a pair's `terms`. scripts/fit_objects.py fits them.
-WEIGHTS = 0.87, -0.16, 0.87, 1.26, -1.32, -0.03, 0.76, 2.59, 0.07, -2.13, 1.29, 1.94, 2.25, 0.59
+WEIGHTS = 1.18, 0.02, 0.74, 1.37, -1.64, -0.07, 0.28, 2.36, 0.42, -2.3, 1.76, 1.55, 1.88, 0.57
 _EASY = 0.5  # a path's cost
 _PART_OF_IT = 0.4  # metres within which a face that turns away is a seat's back, or the like
 
@@ -50,6 +50,7 @@ def meeting_pairs(
     at_clicks = parts.patch[clicked][clicks]
     structure = np.minimum(first[:, 4], second[:, 4])
     alike = np.abs(np.prod(boundaries.normal[at_clicks], 0).sum(1))
+    repeats = np.sum(length < _EASY) + count - len(np.unique(clicked))
     terms = [
         np.ones(len(keys)),
         np.log(length + 0.05),
@@ -65,6 +66,6 @@ def meeting_pairs(
         alike,
         (1 - alike) * (1 - structure) * np.exp(-((apart / _PART_OF_IT) ** 2)),
         # Where few clicks meet a fellow across an easy border, the user clicks each object once.
-        np.log((np.sum(length < _EASY) - (length < _EASY) + 1) / (count + 10)),
+        np.log((repeats - (length < _EASY) + 1) / (count + 10)),
     ]
     return Pairs(clicks, np.column_stack(terms))

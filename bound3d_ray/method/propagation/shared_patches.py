@@ -16,6 +16,7 @@ from bound3d_ray.scene import UNLABELLED
 _LEAST_CHANGE = np.array([0.002, 0.001, 0.001, 0.0001], np.float32)  # CIELAB / 100, and metres
 _STEP, _EDGE = 0.001, 0.01  # the cost of a link, and of one usual change across it
 _SHARPNESS = 3
+_VOUCHED_FOR = 0.85  # the least chance that such a patch has one of its clicked classes
 _LIKELY = 0.2  # beyond this chance, a class's lead is mostly the echo of an earlier round's tie
 
 
@@ -50,7 +51,7 @@ class SharedPatches:
         share = precise(share * (nearness > 0))[rows]
         weight = share.clip(None, _LIKELY) * nearness[rows]
         label[self._nodes[rows]] = claimed[rows, weight.argmax(1)]
-        divided = share.sum(1) * xp.amax(weight, 1) / weight.sum(1)
+        divided = share.sum(1).clip(_VOUCHED_FOR) * xp.amax(weight, 1) / weight.sum(1)
         confidence[self._nodes[rows]] = as_type(divided, "float32")
 
 

@@ -1,5 +1,6 @@
 """Boundary-constrained label propagation (BCLP) with farthest-angle sampling (FAS)."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from bound3d_ray.method.backends.claims import COST_UNIT, SLOTS, Claims, Sources
 from bound3d_ray.method.geometry.grid import Grid, build_grid, points_around, scramble
 from bound3d_ray.method.geometry.vectors import Vector, advance, dot, minus, offset, row, unit
 from bound3d_ray.settings import RaySettings
-from bound3d_ray.threads import in_spans
+from bound3d_ray.threads import in_spans, spans, together
 
 UNITS_PER_METRE = 0.05 / COST_UNIT
 MOST_STEPS = 4096
@@ -57,15 +58,15 @@ class RayCaster:
             float(rays.stop_short),
         )
 
-        def cast(first: int, end: int) -> Claims:
-            part, won = (
-                Sources(*(c[first:end] for c in seeds)),
-                no_claims(claims.cost) if first else claims,
-            )
+        def cast(thread: int) -> Claims:
+            """Seeds are dealt in turn, since the surest come first and their rays fly farthest."""
+            part = Sources(*(column[thread::threads].copy() for column in seeds))
+            won = no_claims(self._terrain.coord) if thread else claims
             _cast(self._terrain, part, self.aim(part.place), rules, won)
             return won
 
-        for won in in_spans(cast, len(seeds.place), weight=_ROWS_A_SEED)[1:]:
+        threads = len(spans(len(seeds.place), _ROWS_A_SEED))
+        for won in together(*(partial(cast, thread) for thread in range(threads)))[1:]:
             in_spans(_offer_all, len(claims.cost), won, claims)
 
 
