@@ -11,6 +11,7 @@ import ray
 
 from bound3d_ray.cluster.session import ray_session
 from bound3d_ray.config.execution import ClusterSettings
+from bound3d_ray.errors import InputError
 from bound3d_ray.formats.ply import encode_cloud
 from bound3d_ray.scene import Cloud
 from bound3d_ray.segmenter import Segmenter
@@ -86,6 +87,17 @@ def test_stray_points_are_labelled_and_lost_ones_are_not(run, unseen):
     found = Segmenter.load(str(run)).predict(coord, unseen[0].colour)
     assert (found.label[0], found.confidence[0]) == (-1, 0)
     assert found.label[1:].min() >= 0
+
+
+def test_a_model_of_format_1_predicts_as_it_did(unseen):
+    """Release 0.3.1 (3114b50) trained it on generated rooms, and predicted this one."""
+    folder = Path(__file__).parents[1] / "stored/format-1"
+    model = Segmenter.load(folder / "model.safetensors")
+    assert (
+        np.mean(model.predict(*unseen[0]).label == np.load(folder / "labels.npz")["label"]) > 0.99
+    )
+    with pytest.raises(InputError, match="no colour"):
+        model.predict(unseen[0].coord)
 
 
 def test_scans_without_colour_are_predicted_and_a_rerun_reuses_all(

@@ -93,6 +93,7 @@ class PatchJudge:
             self._clicks.density() if self._clicks else 0,
             self._model is not None,
             graph.noise,
+            patches.has_colour,
         )
         self._usual_stray = 0.0
         self._likeness = Likeness(boundaries, patches, classes)

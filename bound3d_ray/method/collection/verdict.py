@@ -20,6 +20,7 @@ class Caution(NamedTuple):
 # docs/method.md gives the reasons for these.
 _WITH_MODEL, _ALONE, _UNCLICKED = Caution(1.06, 0.28), Caution(1.4, 0.26), Caution(1.9, 0.13)
 _FINE, _FINE_CLASSES = Caution(2.8, 0.3), (15, 22)  # it sets in between these many clicked classes
+_COLOURLESS = 1.3  # doors and boards are then part of their walls
 _HARMLESS_NOISE, _DOUBLING_NOISE = 0.005, 0.018  # metres
 
 
@@ -28,12 +29,15 @@ _HARMLESS_NOISE, _DOUBLING_NOISE = 0.005, 0.018  # metres
 _DENSITIES, _BY_DENSITY = (0.08, 0.16, 0.26, 0.45, 0.8), (2.3, 1.9, 1.05, 1.0, 0.5)
 
 
-def caution_for(clicked_classes: int, density: float, has_model: bool, noise: float) -> Caution:
+def caution_for(
+    clicked_classes: int, density: float, has_model: bool, noise: float, has_colour: bool = True
+) -> Caution:
     usual = _UNCLICKED if not clicked_classes else _WITH_MODEL if has_model else _ALONE
     ends = zip(usual, _FINE, strict=True)
     least, growth = (float(np.interp(clicked_classes, _FINE_CLASSES, pair)) for pair in ends)
     if clicked_classes:
         least *= float(np.interp(density, _DENSITIES, _BY_DENSITY))
+    least *= 1 if has_colour else _COLOURLESS
     # A denoised scan looks as sure as a clean one, but has lost detail.
     return Caution(least * (1 + max(noise - _HARMLESS_NOISE, 0) / _DOUBLING_NOISE), growth)
 
