@@ -1,6 +1,6 @@
 """Training on s3dis/train.txt with few classes clicked, or month by month, scored on val.txt.
 
-It uses configs/cpu.yaml with one worker on one core, and twice the steps to make up for that.
+It uses configs/cpu.yaml, with both workers' crops on one core or on a GPU.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from bound3d_ray import api
 from bound3d_ray.config.loading import load_config
 
 CONFIG = Path(__file__).parents[1] / "configs/cpu.yaml"
-STEPS = 2 * load_config(str(CONFIG)).training.steps
+STEPS = load_config(str(CONFIG)).training.steps
 FOUR = "wall", "floor", "door", "window"
 NEW_ROOMS = 7
 
@@ -29,7 +29,11 @@ def labelled(out: Path, scenes: list[str], clicks: Path | None = None) -> Path:
 
 
 def trained(stores: list[Path], out: Path, steps: int, earlier: Path | None = None) -> Path:
-    settings = *ONE_CORE, f"training.steps={steps}", "workers.count=1"
+    settings = (
+        *ONE_CORE,
+        f"training={{steps: {steps}, batch: 2}}",
+        "workers={count: 1, device: auto}",
+    )
     api.train(stores, out, start_from=earlier, config=CONFIG, settings=settings)
     return out
 
@@ -72,6 +76,14 @@ def month_by_month(out: Path, scenes: list[str]) -> None:
         "The first rooms alone": earlier,
         "All, from that model": trained([first, second], out / "later", STEPS // 4, earlier),
     }
+    print_models(runs)
+
+
+def afresh(out: Path, scenes: list[str]) -> None:
+    print_models({"All, afresh": trained([labelled(out / "label", scenes)], out / "train", STEPS)})
+
+
+def print_models(runs: dict[str, Path]) -> None:
     results = {name: scores(predicted(run)) for name, run in runs.items()}
     print_heading("Trained on", "mIoU", "Boundary mIoU")
     for name, found in results.items():
@@ -81,15 +93,11 @@ def month_by_month(out: Path, scenes: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", default="build/next-month", type=Path)
-    out, scenes = (
-        parser.parse_args().out.resolve(),
-        (data_folder() / "s3dis/train.txt").read_text().split(),
-    )
+    out = parser.parse_args().out.resolve()
+    scenes = (data_folder() / "s3dis/train.txt").read_text().split()
+    parts = four_classes, month_by_month, afresh
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        jobs = [
-            pool.submit(job, out / job.__name__, scenes) for job in (four_classes, month_by_month)
-        ]
-        for job in jobs:
+        for job in [pool.submit(part, out / part.__name__, scenes) for part in parts]:
             job.result()
 
 

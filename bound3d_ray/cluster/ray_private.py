@@ -58,6 +58,19 @@ def unconfined_trials() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def without_blind_cleaner() -> Iterator[None]:
+    """Ray Train's cleaner asks the API server. Without one, each training waits 12 s for it."""
+    cleaner = "ray.train.v2.api.data_parallel_trainer.PlacementGroupCleanerCallback"
+    with ExitStack() as patches:
+        with suppress(*_MISSING):
+            stored = resolve_name("ray.experimental.internal_kv:_internal_kv_get")
+            if not stored(b"dashboard", namespace=b"dashboard"):
+                idle = resolve_name("ray.train.v2._internal.execution.callback:ControllerCallback")
+                patches.enter_context(mock.patch(cleaner, idle))
+        yield
+
+
 def is_startup_timeout(error: object) -> bool:
     return type(error).__name__ == "WorkerGroupStartupTimeoutError"
 

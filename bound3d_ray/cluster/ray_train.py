@@ -22,7 +22,7 @@ from bound3d_ray.cluster.coordinator import Coordinator, beside_the_driver
 from bound3d_ray.cluster.final_errors import StopAtFinalErrors
 from bound3d_ray.cluster.loopback import LoopbackConfig
 from bound3d_ray.cluster.process import become_worker
-from bound3d_ray.cluster.ray_private import is_startup_timeout
+from bound3d_ray.cluster.ray_private import is_startup_timeout, without_blind_cleaner
 from bound3d_ray.cluster.resources import Cluster
 from bound3d_ray.errors import InputError, RunStoppedError, TrainingError
 from bound3d_ray.store.files import bucket_of, is_remote, remote_system
@@ -113,7 +113,8 @@ def _attempt(
             ),
         )
         try:
-            with _usual_interrupt(), mock.patch.dict(os.environ, _QUICK_START | dict(os.environ)):
+            quick_start = mock.patch.dict(os.environ, _QUICK_START | dict(os.environ))
+            with _usual_interrupt(), quick_start, without_blind_cleaner():
                 trainer.fit()
         except ray.train.TrainingFailedError as error:
             return error

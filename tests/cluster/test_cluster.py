@@ -66,7 +66,7 @@ def test_the_actor_keeps_rates_and_decides(cluster):
 
 
 def test_a_shared_task_that_is_lost_costs_only_its_unfinished_scenes(cluster, rooms, monkeypatch):
-    def dies_after_one(step, calls):
+    def dies_after_one(step, calls, threads):
         outcome = step(*calls[0])
         return os._exit(1) if len(calls) > 1 else [outcome]
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from bound3d_ray.annotation.run import AnnotateRequest, open_session
-from bound3d_ray.config.loading import load_config
+from bound3d_ray.config.loading import Choices
 from bound3d_ray.formats.ply import encode_cloud
+from bound3d_ray.pipelines.prediction.predictor import model_settings
 from bound3d_ray.scene import Cloud
 from bound3d_ray.segmenter import Segmenter
 from bound3d_ray.synthetic.collection import write_room
@@ -74,12 +75,11 @@ def test_a_click_corrects_its_object_and_leaves_the_rest(trained, clean, month, 
     assert bound3d(*command).status == 0
     assert summary(out)["reused"] == ["plain"]
 
-    session = open_session(
-        AnnotateRequest(f"{month}/scans", str(clicks), model=str(model)), load_config(None)
-    )
+    request = AnnotateRequest(f"{month}/scans", str(clicks), model=str(model))
+    session = open_session(request, Choices({}).over(model_settings(str(model))))
     session.open("plain")
     live = session.live
-    assert (np.array([*live.placed.classes, None])[live.labels.label] == after).mean() > 0.99
+    assert (np.array([*live.placed.classes, None])[live.labels.label] == after).all()
 
 
 def test_a_model_whose_class_is_not_listed_is_refused(trained, month, tmp_path):

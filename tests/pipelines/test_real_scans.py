@@ -36,7 +36,8 @@ def test_views_add_to_a_cloud(real_data, tmp_path):
     with_views = scores(real_data / "apartment", tmp_path)
     without = scores(real_data / "apartment", tmp_path, "views.use_edges=false")
     assert with_views["miou"] > without["miou"]
-    assert with_views["purity"] > without["purity"] - 0.5
+    assert with_views["coverage"] > without["coverage"]
+    assert with_views["purity"] >= 97.5
 
 
 def test_frames_alone_are_labelled_from_pixels(real_data, tmp_path):

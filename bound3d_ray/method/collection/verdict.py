@@ -20,7 +20,7 @@ class Caution(NamedTuple):
 # docs/method.md gives the reasons for these.
 _WITH_MODEL, _ALONE, _UNCLICKED = Caution(1.06, 0.28), Caution(1.4, 0.26), Caution(1.9, 0.13)
 _FINE, _FINE_CLASSES = Caution(2.8, 0.3), (15, 22)  # it sets in between these many clicked classes
-_COLOURLESS = 1.3  # doors and boards are then part of their walls
+_COLOURLESS = 1.15  # doors and boards are then part of their walls
 _HARMLESS_NOISE, _DOUBLING_NOISE = 0.005, 0.018  # metres
 
 
