@@ -7,8 +7,9 @@ with any other class. A logistic regression learns to tell the two apart.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
-from bound3d_ray.arrays import Bytes, Floats, Ints
+from bound3d_ray.arrays import Bools, Bytes, Floats, Ints
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.collection.features import FEATURES, PatchDescription
 from bound3d_ray.method.collection.hierarchy import SMALL, SURFACE
@@ -21,6 +22,7 @@ _SWAPS = 16  # other classes that each example is tried with
 _FALSE_ALARMS = 0.015  # the share of right clicks that may be flagged
 _USUALLY_WRONG = 0.02
 _BLOCK = 1000
+_BANDWIDTH = 0.35  # of a trait's spread
 
 
 def click_traits(
@@ -81,6 +83,14 @@ class _Gallery:
         telling = each @ means**2 + 1e-9
         self._scale = np.sqrt(telling / telling.sum()) / spread
         self._known = (known - self._centre) * self._scale
+        # (traits, values, classes): how many examples lie about each value.
+        values = np.arange(256)[:, None]
+        kernels = (
+            np.exp(-(((values - trait) / width) ** 2) / 2)
+            for trait, width in zip(known.T, _BANDWIDTH * spread, strict=True)
+        )
+        self._each = each
+        self._about = [np.add.reduceat(near, self._starts, 1) for near in kernels]
 
     def evidence(self, clicks: Ints) -> Floats:
         """(clicks, classes, terms): what the others say about each click having each class."""
@@ -88,16 +98,27 @@ class _Gallery:
         apart = (asked**2).sum(1)[:, None] + (self._known**2).sum(1) - 2 * asked @ self._known.T
         apart = np.where(clicks[:, None] == self.examples, 8, apart.clip(0, 8))
         nearest = np.log(np.minimum.reduceat(apart, self._starts, 1) + 0.01)
-        others = (self._counts - (self.label[clicks, None] == np.arange(len(self._counts)))).clip(
-            0.5
-        )
+        is_own = self.label[clicks, None] == np.arange(len(self._counts))
+        others = (self._counts - is_own).clip(0.5)
         terms = [nearest, _best_rival(-nearest), np.log(others), np.log(others.clip(max=10))]
         for width in (0.3, 1.0):
             support = np.add.reduceat((1 + apart / width) ** -6, self._starts, 1) * self.stands_for
             for score in (support, support / others * others.mean()):
                 share = score / (score.sum(1, keepdims=True) + 0.02)
                 terms += [np.log(share + 0.003), _best_rival(share)]
+        usual = self._trait_by_trait(clicks, is_own & np.isin(clicks, self.examples)[:, None])
+        share = softmax(10 * usual, 1)
+        terms += [usual, _best_rival(usual), np.log(share + 0.003)]
         return np.stack([*terms, np.ones_like(nearest)], 2)
+
+    def _trait_by_trait(self, clicks: Ints, is_own: Bools) -> Floats:
+        """Naive Bayes, which can judge a click that resembles no other as a whole."""
+        total = np.zeros(is_own.shape)
+        for about, values in zip(self._about, self._traits[clicks].T, strict=True):
+            near = about[values] - is_own
+            overall = near.sum(1, keepdims=True) / len(self.examples) + 1e-3
+            total += np.log((near + overall) / (self._each - is_own + 1) / overall)
+        return total / len(self._about)
 
 
 def _best_rival(score: Floats) -> Floats:
