@@ -5,6 +5,8 @@ RAY ?= 2.61.0
 OLDEST_RAY := 2.53.0
 ON_OLDEST_RAY ?= tests/cluster tests/pipelines/test_train_faults.py tests/tuning
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+# Unlike pip, it uses every core. Some packages hold files that are not meant to compile.
+COMPILE := -$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/'
 SOURCES := $(shell find bound3d_ray -name '*.py')
 
 .PHONY: setup system demo test test-quick test-oldest-ray lint benchmarks lock
@@ -74,7 +76,8 @@ system: .venv/installed
 .venv/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]' ray==$(RAY)
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.lock --editable '.[dev]' ray==$(RAY)
+	$(COMPILE) .venv/lib
 	touch $@
 
 # Everything but Ray comes from the main environment.
@@ -82,11 +85,12 @@ system: .venv/installed
 	$(PYTHON) -m venv --without-pip $(@D)
 	$(BIN)/pip --python $(@D)/bin/python install --quiet --no-deps --no-compile ray==$(OLDEST_RAY)
 	echo "import site; site.addsitedir('$$(echo $(CURDIR)/.venv/lib/*/site-packages)')" > "$$(echo $(@D)/lib/*/site-packages)/main.pth"
+	$(COMPILE) $(@D)/lib
 	touch $@
 
 # Numba does not notice when a cached kernel calls a changed one in another file, so start afresh.
 .venv/compiled: .venv/installed $(SOURCES)
 	find bound3d_ray -name '*.nb[ci]' -delete
-	$(BIN)/python -m compileall -q bound3d_ray
+	$(BIN)/python -m compileall -q --invalidation-mode checked-hash bound3d_ray
 	$(BIN)/python scripts/compile_kernels.py
 	touch $@

@@ -30,6 +30,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"cluster", "nodes", "minio", "browser"} & set(item.fixturenames):
             item.add_marker("services")
+    # The slow files go first, so that the test processes finish together.
+    slow = {item.path for item in items if item.get_closest_marker("services")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")

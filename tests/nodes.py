@@ -58,7 +58,7 @@ class Nodes:
         }
         self._code = self.folder / "code"
         for name in ("bound3d_ray", "jobs"):
-            shutil.copytree(ROOT / name, self._code / name, ignore=shutil.ignore_patterns("*.pyc"))
+            shutil.copytree(ROOT / name, self._code / name)
         shutil.copy(ROOT / "tests/gates.py", self._code)
         with open(self._code / "bound3d_ray/pipelines/labelling/scene_step.py", "a") as step:
             step.write(GATED)
@@ -85,9 +85,9 @@ class Nodes:
     def add(self, count=1):
         options = f"--address={self._head_address}:{self.port}", "--num-cpus=1"
         first = 3 + len(list(self.folder.glob("127.*")))
-        addresses = [f"127.0.0.{number}" for number in range(first, first + count)]
-        for address in [self._start(each, *options) for each in addresses]:
-            self._await(address)
+        # One by one, since in Ray 2.53 the nodes of one machine race for their sockets' names.
+        for number in range(first, first + count):
+            self._await(self._start(f"127.0.0.{number}", *options))
 
     def _start(self, address, *options):
         home = self.folder / address
