@@ -30,10 +30,12 @@ from ray._private import ray_constants, services
 from ray.scripts import scripts
 ray_constants.ENABLE_RAY_CLUSTER = True
 services.get_node_ip_address = lambda *_, address=sys.argv[1].partition("=")[2]: address
+if "--head" not in sys.argv:  # in Ray 2.53, the head's drivers would then take this for their node
+    services.write_node_ip_address = lambda *_: None
 sys.argv[1:1] = "start", "--block"
 scripts.main()
 """
-ANY_PORTS = "--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"
+ANY_PORTS = "--min-worker-port=0", "--max-worker-port=0"
 
 
 class Nodes:
@@ -94,14 +96,8 @@ class Nodes:
         home.mkdir()
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud it is on
         of_node = {"HOME": str(home), "TMPDIR": str(home), "NODE": address, "PYTHONUNBUFFERED": "1"}
-        command = [
-            sys.executable,
-            "-c",
-            START,
-            f"--node-ip-address={address}",
-            *ANY_PORTS,
-            *options,
-        ]
+        command = [sys.executable, "-c", START, f"--node-ip-address={address}", *ANY_PORTS]
+        command += [f"--dashboard-agent-listen-port={free_port()}", *options]  # 2.53 needs a number
         command += [f"--temp-dir={self._temporary or home}", "--object-store-memory=200000000"]
         with open(home / "printed", "w") as printed:
             self.running[address] = psutil.Popen(

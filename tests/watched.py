@@ -34,9 +34,8 @@ with open(os.environ["HOSTS_LOG"], "a") as log:
 
 def run_watched(arguments, folder, kill_when=lambda: False):
     (folder / "sitecustomize.py").write_text(WATCH_SOCKETS)
-    environment = {
-        k: v for k, v in os.environ.items() if not k.startswith("RAY_") or k == "RAY_TMPDIR"
-    }
+    kept = "RAY_TMPDIR", "RAY_worker_niceness"
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_") or k in kept}
     environment |= {"HOME": str(folder), "PYTHONPATH": str(folder), "HOSTS_LOG": f"{folder}/hosts"}
     command, listening = [sys.executable, "-m", "bound3d_ray", *arguments], set()
     with (

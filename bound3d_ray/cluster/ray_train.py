@@ -52,15 +52,18 @@ def fit(
     callbacks: Sequence[ray.train.UserCallback] = (),
 ) -> Progress:
     """Runs the workers to the last step. Each start of theirs goes on from the run's checkpoint."""
+    minutes_waited = 0
     while failure := _attempt(training, progress, share, cluster.is_one_machine(), say, callbacks):
         cause = getattr(failure, "controller_failure", None)
         if isinstance(cause, InputError | RunStoppedError):
             raise TrainingError(str(cause)) from failure
         before, progress = progress.step, read_progress(training.store) or progress
         if is_startup_timeout(cause):
-            # Refuses if the nodes have gone for good, rather than are busy or starting.
-            cluster.check_room(progress.workers, share)
-            say("Still waiting for room for the workers")
+            minutes_waited = 1 + minutes_waited * (progress.step == before)
+            if minutes_waited % _MINUTES_TO_START == 0:
+                # Refuses if the nodes have gone for good, rather than are busy or starting.
+                cluster.check_room(progress.workers, share)
+                say("Still waiting for room for the workers")
         elif not (training.workers.restarts and progress.step > before):
             # On spot machines a long run loses many workers, so progress renews its restarts.
             causes = getattr(failure, "worker_failures", None) or {0: cause or failure}
@@ -105,9 +108,9 @@ def _attempt(
             run_config=RunConfig(
                 name="ray_train",
                 **_storage(training.store.root),
+                # Ray 2.53 would also restart after the errors that the callback raises.
                 failure_config=FailureConfig(
-                    max_failures=training.workers.restarts,
-                    controller_failure_limit=_MINUTES_TO_START,
+                    max_failures=training.workers.restarts, controller_failure_limit=0
                 ),
                 callbacks=[StopAtFinalErrors(), *callbacks],
             ),

@@ -82,10 +82,16 @@ def hash_cells(coord: Floats, size: float) -> tuple[CellSet, Ints]:
 def sorted_cells(coord: Floats, size: float) -> tuple[Ints, Ints]:
     """The sorted keys of the occupied cells, and each point's index among them."""
     cells, cell = hash_cells(coord, size)
-    order = np.argsort(cells.keys)
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order), dtype=np.int32)
-    return cells.keys[order], rank[cell]
+    keys = np.sort(cells.keys)  # several times as fast as `argsort`
+    return keys, _ranks(cells, keys).take(cell)
+
+
+@kernel
+def _ranks(cells: CellSet, ordered: Ints) -> Ints:
+    (keys, table), rank = cells, np.empty(len(ordered), np.int32)
+    for place in range(len(ordered)):
+        rank[table[find_slot(keys, table, ordered[place])]] = place
+    return rank
 
 
 def build_grid(coord: Floats, size: float) -> Grid:
