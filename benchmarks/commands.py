@@ -21,7 +21,10 @@ EXPORTS = "ply", "las", "laz", "pointcept", "boxes"
 def seconds(*arguments: object) -> str:
     start = time.perf_counter()
     command = [sys.executable, "-m", "bound3d_ray", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
+    ran = subprocess.run(command, capture_output=True, text=True)
+    if "LAS has room for" in ran.stdout:
+        return "refused"
+    assert not ran.returncode, ran.stdout + ran.stderr
     return f"{time.perf_counter() - start:.1f}"
 
 
@@ -68,6 +71,8 @@ def main() -> None:
         room = next((data / "scannet/scans").glob("*.ply"))
         clicks = random_clicks(work / "many.csv", len(read_cloud(str(room)).coord), 300, 400)
         time_set("A room with 300 classes", room, clicks, work / "many", run)
+
+        of_folder("`apartment`, with 100 frames", data / "apartment", work / "apartment")
 
         use_only_own_server()
         server = Minio(work).start()

@@ -1,6 +1,6 @@
 """Training on s3dis/train.txt with few classes clicked, or month by month, scored on val.txt.
 
-It uses configs/cpu.yaml, with both workers' crops on one core or on a GPU.
+It uses configs/cpu.yaml for fewer steps, with both workers' crops on one core or on a GPU.
 """
 
 import argparse
@@ -13,10 +13,9 @@ import numpy as np
 from benchmarks.common import data_folder, print_heading, print_row
 from benchmarks.unseen_rooms import ONE_CORE
 from bound3d_ray import api
-from bound3d_ray.config.loading import load_config
 
 CONFIG = Path(__file__).parents[1] / "configs/cpu.yaml"
-STEPS = load_config(str(CONFIG)).training.steps
+STEPS = 600
 FOUR = "wall", "floor", "door", "window"
 NEW_ROOMS = 7
 
@@ -95,7 +94,7 @@ def main() -> None:
     parser.add_argument("--out", default="build/next-month", type=Path)
     out = parser.parse_args().out.resolve()
     scenes = (data_folder() / "s3dis/train.txt").read_text().split()
-    parts = four_classes, month_by_month, afresh
+    parts = month_by_month, four_classes, afresh
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for job in [pool.submit(part, out / part.__name__, scenes) for part in parts]:
             job.result()

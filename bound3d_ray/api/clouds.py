@@ -16,7 +16,6 @@ from bound3d_ray.method.collection.class_model import ClassModel
 from bound3d_ray.method.objects.find import find_objects
 from bound3d_ray.method.prepared import PreparedScene, prepare_cloud
 from bound3d_ray.method.review.purity import scene_purity
-from bound3d_ray.method.review.suggestions import suggest_clicks
 from bound3d_ray.method.unwanted import without_unwanted
 from bound3d_ray.scene import NONE, UNLABELLED, Labels, View, as_bytes, checked_cloud
 from bound3d_ray.settings import Settings
@@ -84,6 +83,8 @@ class PreparedCloud:
     def suggest(self, clicks: ArrayLike, classes: Sequence[str | int], count: int = 10) -> Ints:
         """The rows where one more click would help most, best first."""
         labels = self._spread(clicks, classes)[0]
+        from bound3d_ray.method.review.suggestions import suggest_clicks  # SciPy is slow to import
+
         return suggest_clicks(*self._prepared, labels, count).points
 
     def _spread(

@@ -1,5 +1,7 @@
 """The `bound3d` command. Each subcommand imports its own work, so that `--help` stays quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -34,6 +36,8 @@ def _before_any_command(
     from bound3d_ray.cluster.process import keep_freed_memory
 
     keep_freed_memory()
+    gc.set_threshold(20_000)  # the imports make a million objects, and next to no garbage
+    atexit.register(gc.freeze)  # nor is there any need to search it at the end
 
 
 def main() -> None:

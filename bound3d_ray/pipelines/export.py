@@ -12,7 +12,6 @@ from bound3d_ray.formats.name_lists import Listed
 from bound3d_ray.formats.scans import SceneNames
 from bound3d_ray.pipelines.exporting.boxes import export_boxes
 from bound3d_ray.pipelines.exporting.job import ExportJob, Writing
-from bound3d_ray.pipelines.exporting.masks import export_masks
 from bound3d_ray.pipelines.exporting.scene_files import export_files
 from bound3d_ray.pipelines.summary import Exported
 from bound3d_ray.render.palette import palette_of
@@ -60,6 +59,8 @@ def export(
     with open_executor(config, seconds, observer, paths=paths) as executor:
         job = ExportJob(shared, folder, executor, records, failures, list(names.notes))
         if kind == "masks":
+            from bound3d_ray.pipelines.exporting.masks import export_masks  # with SciPy
+
             export_masks(job, every_frame)
         elif kind == "boxes":
             export_boxes(job)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
-from bound3d_ray.formats.exports import to_las, to_mesh, to_ply, to_pointcept, to_scannet
+from bound3d_ray.formats.exports import to_mesh, to_ply, to_pointcept, to_scannet
 from bound3d_ray.formats.exports.folder import CLASSES, check_reachable
 from bound3d_ray.formats.exports.scene import LabelledScene, Writer
 from bound3d_ray.pipelines.exporting.job import ExportJob, Writing
@@ -35,8 +35,8 @@ def _write(shared: Writing, record: SceneRecord) -> None:
     check_reachable(shared.root)
     kinds: dict[str, Callable[[LabelledScene], list[Writer]]] = {
         "ply": to_ply.writers,
-        "las": partial(to_las.writers, compressed=False),
-        "laz": partial(to_las.writers, compressed=True),
+        "las": partial(_las_writers, compressed=False),
+        "laz": partial(_las_writers, compressed=True),
         "pointcept": to_pointcept.writers,
         "scannet": to_scannet.writers,
         "mesh": partial(to_mesh.writers, voxel=shared.settings.cloud.voxel),
@@ -45,6 +45,12 @@ def _write(shared: Writing, record: SceneRecord) -> None:
     for file, writer in zip(files, kinds[shared.kind](shared.open(record)), strict=False):
         with writing(f"{shared.root}/{file}") as stream:
             writer(stream)
+
+
+def _las_writers(scene: LabelledScene, compressed: bool) -> list[Writer]:
+    from bound3d_ray.formats.exports import to_las  # laspy is slow to import
+
+    return to_las.writers(scene, compressed)
 
 
 def _files(kind: str, scene: str, classes: list[str]) -> list[str]:
