@@ -26,7 +26,7 @@ SHORT = (
     "training={steps: 300, crop_points: 20000}",
     "cluster={executor: local, cpus: 1}",
     "prediction.forest=0",  # the forests would hide what the network's training does
-    "workers.device=auto",
+    "workers={count: 1, device: auto}",
     "pictures=false",
     "data.truth=null",
 )
@@ -109,7 +109,7 @@ def main():
     with ThreadPoolExecutor(os.cpu_count() if arguments.table == "ablation" else 1) as pool:
 
         def short(name, seeds, overrides, config=cpu):
-            alone = *SHORT, "workers.count=1", "prediction.passes=4", *overrides
+            alone = *SHORT, "prediction.passes=4", *overrides
             return [
                 pool.submit(measure, out, f"{name} {seed}", config, f"seed={seed}", *alone)
                 for seed in range(seeds)

@@ -1,4 +1,4 @@
-# Labels, trains and predicts in about 10 minutes on 2 cores:
+# Labels, trains and predicts in about 12 minutes on 2 cores:
 #   bound3d run configs/cpu.yaml --set data.root=FOLDER
 data:
   root: data/s3dis

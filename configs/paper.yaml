@@ -19,3 +19,4 @@ model:
   regions: false
 prediction:
   forest: 0
+  passes: 4

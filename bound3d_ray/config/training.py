@@ -71,7 +71,7 @@ class RelabelSettings(RoundSettings):
 
 @dataclass(frozen=True)
 class PredictionSettings:
-    passes: int = setting(4, "Turned copies that a prediction averages", ge=1, le=64)
+    passes: int = setting(1, "Turned copies that a prediction averages", ge=1, le=64)
     patch_vote: float = setting(0.5, "Share of a point's vote that its patch casts", ge=0, le=1)
     surface_vote: float = setting(0.4, "Share that its smooth surface casts", ge=0, le=1)
     forest: float = setting(0.6, "Share of the result that the model's forests decide", ge=0, le=1)

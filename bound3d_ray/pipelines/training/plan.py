@@ -117,7 +117,7 @@ def _check_resumable(store: RunStore, resumed: Progress, config: Config, inputs:
     written = Choices.read(f"{store.root}/config.yaml").given  # later settings are no difference
     before = flatten(asdict(part_of(stored_config(store), LearningSettings)))
     store.check_same(
-        {key: value for key, value in before if key in written}
+        {key: value for key, value in before if key in written and key != "prediction.passes"}
         | {"inputs": (store.description() or {})["inputs"]},
         dict(flatten(asdict(part_of(config, LearningSettings))), inputs=inputs),
     )
