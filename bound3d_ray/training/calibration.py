@@ -6,7 +6,7 @@ from bound3d_ray.arrays import Bools, Floats
 from bound3d_ray.method.collection.scorer import node_terms
 
 # Of `calibration_terms`. scripts/fit_calibration.py fits them.
-WEIGHTS = (-0.664, -0.41, -0.713, 1.39, 1.696, -1.311, 0.906)
+WEIGHTS = (-1.207, -1.111, -0.897, 1.255, 1.722, -1.223, 2.013)
 
 
 def calibration_terms(chance: Floats, dissent: Floats, in_band: Bools, agreement: float) -> Floats:
