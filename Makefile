@@ -11,7 +11,7 @@ SOURCES := $(shell find bound3d_ray -name '*.py')
 
 .PHONY: setup system demo test test-quick test-oldest-ray lint benchmarks lock
 
-setup: system .venv/compiled
+setup: .venv/compiled
 
 demo: setup
 	$(BIN)/bound3d demo
@@ -89,7 +89,7 @@ system: .venv/installed
 	touch $@
 
 # Numba does not notice when a cached kernel calls a changed one in another file, so start afresh.
-.venv/compiled: .venv/installed $(SOURCES)
+.venv/compiled: .venv/installed $(SOURCES) | system
 	find bound3d_ray -name '*.nb[ci]' -delete
 	$(BIN)/python -m compileall -q --invalidation-mode checked-hash bound3d_ray
 	$(BIN)/python scripts/compile_kernels.py
