@@ -22,7 +22,7 @@ def seconds(*arguments: object) -> str:
     start = time.perf_counter()
     command = [sys.executable, "-m", "bound3d_ray", *map(str, arguments)]
     ran = subprocess.run(command, capture_output=True, text=True)
-    if "LAS has room for" in ran.stdout:
+    if "LAS has room for" in ran.stderr:
         return "refused"
     assert not ran.returncode, ran.stdout + ran.stderr
     return f"{time.perf_counter() - start:.1f}"

@@ -1,5 +1,6 @@
 """A scene's labels as Parquet: one row for each input point."""
 
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,7 @@ from bound3d_ray.store.files import read_bytes
 ORIGINS = [origin.name.lower() for origin in Origin]
 _COLOURS = ("red", "green", "blue")
 
+_GROUP = 1 << 20  # rows
 _REPETITIVE = "confidence", "boundary_distance"  # the others are random, or in runs already
 
 
@@ -27,6 +29,33 @@ def encode_labels(
     format_version: int,
     objects: Ints | None = None,
 ) -> bytes:
+    """Group by group, so that a large scan's columns are never all copied at once."""
+    groups = (slice(at, at + _GROUP) for at in range(0, max(len(cloud.coord), 1), _GROUP))
+    tables = (
+        pa.table(
+            _columns(cloud, labels, classes, objects, rows),
+            metadata={"bound3d_format": str(format_version)},
+        )
+        for rows in groups
+    )
+    with pq.ParquetWriter(
+        sink := io.BytesIO(),
+        (table := next(tables)).schema,
+        use_dictionary=["label", "origin", "round", "object", "red", "green", "blue"],
+        compression=dict.fromkeys(_REPETITIVE, "snappy"),
+        write_batch_size=1 << 16,
+        write_statistics=False,
+    ) as writer:
+        writer.write_table(table)
+        for table in tables:
+            writer.write_table(table)
+    return sink.getvalue()
+
+
+def _columns(
+    cloud: Cloud, labels: Labels, classes: list[str], objects: Ints | None, rows: slice
+) -> dict[str, Any]:
+    cloud, labels = cloud.take(rows), labels.take(rows)
     columns = dict(zip("xyz", np.ascontiguousarray(cloud.coord.T), strict=True))
     columns["label"] = encode_names(labels.label.astype(np.int16), classes, UNLABELLED)
     columns["confidence"] = labels.confidence.astype(np.float32)
@@ -36,17 +65,8 @@ def encode_labels(
     columns["round"] = labels.round
     columns["boundary_distance"] = labels.boundary_distance
     if objects is not None:
-        columns["object"] = pa.array(objects, pa.int32(), mask=objects == UNLABELLED)
-    sink = pa.BufferOutputStream()
-    pq.write_table(
-        pa.table(columns, metadata={"bound3d_format": str(format_version)}),
-        sink,
-        use_dictionary=["label", "origin", "round", "object", "red", "green", "blue"],
-        compression=dict.fromkeys(_REPETITIVE, "snappy"),
-        write_batch_size=1 << 16,
-        write_statistics=False,
-    )
-    return bytes(sink.getvalue())
+        columns["object"] = pa.array(objects[rows], pa.int32(), mask=objects[rows] == UNLABELLED)
+    return columns
 
 
 def read_labels(path: str, classes: list[str]) -> tuple[Floats, Ints]:

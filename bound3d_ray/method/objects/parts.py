@@ -8,6 +8,7 @@ from bound3d_ray.arrays import Bools, Floats, Ints, kernel
 from bound3d_ray.method.backends.claims import whole_costs
 from bound3d_ray.method.boundaries.find import Boundaries
 from bound3d_ray.method.geometry.graph import Graph
+from bound3d_ray.method.geometry.groups import group_members
 from bound3d_ray.method.geometry.vectors import row_dots
 from bound3d_ray.scene import UNLABELLED, Labels
 
@@ -33,12 +34,10 @@ class Parts(NamedTuple):
 
 def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     classes, count = int(labels.label.max()) + 1, len(boundaries.area)
-    patch = graph.at_points(boundaries.patch_of, -1).astype(np.int64)
-    labelled = np.flatnonzero(labels.label != UNLABELLED)
-    key = patch[labelled] * classes + labels.label[labelled]
-    # Neighbouring rows mostly share their key, and sorting all of them would cost the most here.
-    is_new = np.diff(key, prepend=-1) != 0
-    own, run = np.unique(key[is_new], return_inverse=True)
+    patch = graph.at_points(boundaries.patch_of + 1, 0)
+    first_point, by_patch = group_members(patch, count + 1)
+    own, points, of_point = _number_parts(first_point[1:], by_patch, labels.label, classes)
+    del patch, by_patch
     links = _short_links(boundaries)
     ends = np.array([boundaries.first[links], boundaries.second[links]], np.int64)
     start = np.searchsorted(own, np.arange(count + 1) * classes)
@@ -48,20 +47,41 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     found[is_stone] += len(own)
     keys = np.concatenate([own, stones])
 
-    of_point = np.full(len(patch), UNLABELLED, np.int32)
-    of_point[labelled] = run[np.cumsum(is_new) - 1]
-    share = boundaries.area / np.bincount(patch + 1, minlength=count + 1)[1:].clip(1)
+    share = boundaries.area / np.diff(first_point[1:]).clip(1)
     side = np.sqrt(boundaries.area[ends[:, link]].min(0))
     return Parts(
         of_point,
         keys // classes,
         keys % classes,
-        np.bincount(of_point[labelled], minlength=len(keys)) * share[keys // classes],
+        np.pad(points, (0, len(stones))) * share[keys // classes],
         part.astype(np.int32),
         found.astype(np.int32),
         _crossing_costs(boundaries, links)[link],
         side / (1 + 10 * boundaries.cost[links[link]]),
     )
+
+
+@kernel
+def _number_parts(start: Ints, order: Ints, label: Ints, classes: int) -> tuple[Ints, Ints, Ints]:
+    """From each patch's points: the parts' sorted keys, their sizes, and each point's part."""
+    keys, points = np.empty(len(order), np.int64), np.zeros(len(order), np.int32)
+    of_point, part_of = np.full(len(order), UNLABELLED, np.int32), np.full(classes, -1)
+    count = 0
+    for patch in range(len(start) - 1):
+        members, first = order[start[patch] : start[patch + 1]], count
+        for point in members:
+            if label[point] != UNLABELLED and part_of[label[point]] < first:
+                keys[count], part_of[label[point]] = patch * classes + label[point], count
+                count += 1
+        if count > first + 1:
+            keys[first:count].sort()
+            for part in range(first, count):
+                part_of[keys[part] % classes] = part
+        for point in members:
+            if label[point] != UNLABELLED:
+                of_point[point] = part_of[label[point]]
+                points[of_point[point]] += 1
+    return keys[:count].copy(), points[:count].copy(), of_point
 
 
 @kernel
