@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 8  # more would mostly wait for the parts that one thread does
 LEAST_ROWS = 20_000  # that repay a thread
+_BLOCK = 1 << 15  # rows
 _crew = ContextVar[tuple[int, ThreadPoolExecutor | None]]("crew", default=(1, None))
 
 
@@ -61,6 +62,12 @@ def in_spans(
 def by_rows(work: Callable[..., Result], count: int, *arguments: Any, weight: float = 1) -> Result:
     """As `in_spans`, where `work` returns its rows of an array, or of a tuple of arrays."""
     return joined(in_spans(work, count, *arguments, weight=weight))
+
+
+def by_blocks(work: Callable[[slice], Result], count: int) -> Result:
+    """As `by_rows`, for NumPy code: a block's intermediate arrays stay in the cache."""
+    blocks = (slice(first, first + _BLOCK) for first in range(0, max(count, 1), _BLOCK))
+    return joined(together(*(partial(work, block) for block in blocks)))
 
 
 def joined(parts: list[Any]) -> Any:

@@ -27,7 +27,7 @@ answers = truth.segment[clicks].astype(np.int32)
 labels = propagate(graph, boundaries, clicks, answers, settings, another_round)
 
 sight, colours = (
-    both_sides(graph, boundaries, 800, 680)[0],
+    next(both_sides(graph, boundaries, 800, 680)),
     palette.class_palette(range(len(CLASSES))),
 )
 scan = sight.paint(at_nodes(graph, cloud.colour), np.arange(len(graph.coord)), 0.15)

@@ -44,8 +44,8 @@ def keep_freed_memory() -> None:
     """One scene's arrays then serve the next, rather than be faulted in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 1 << 28)
-        mallopt(_M_MMAP_THRESHOLD, 1 << 25)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 27)
+        mallopt(_M_MMAP_THRESHOLD, 1 << 23)
 
 
 def writable(value: Result) -> Result:

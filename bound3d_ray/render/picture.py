@@ -39,6 +39,7 @@ def draw_labels(
             cv2.circle(canvas, centre, 4, (0, 0, 0), -1, cv2.LINE_AA)
             cv2.circle(canvas, centre, 3, colours[node_label[node]], -1, cv2.LINE_AA)
         panels.append(canvas)
+        del sight  # before the next is made
     image = np.hstack([*panels, np.full((len(canvas), _LEGEND_WIDTH, 3), 255, np.uint8)])
     for row, (name, colour) in enumerate(zip([*classes, "(no label)"], colours, strict=True)):
         x, y = 2 * _WIDTH + 4, _MARGIN + row * min(_LEGEND_ROW, _HEIGHT // (len(colours) + 1))

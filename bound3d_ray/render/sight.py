@@ -1,5 +1,7 @@
 """A scene seen from above one corner, with the near walls and the ceiling taken off."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, index, kernel
@@ -56,9 +58,9 @@ class Sight:
         return _paint(self._nearest, self._facing, entry.astype(np.int32), palette, relief)
 
 
-def both_sides(graph: Graph, boundaries: Boundaries, width: int, height: int) -> list[Sight]:
+def both_sides(graph: Graph, boundaries: Boundaries, width: int, height: int) -> Iterator[Sight]:
     storeys = find_storeys(graph, boundaries)
-    return [Sight(graph, boundaries, storeys, yaw, width, height) for yaw in YAWS]
+    return (Sight(graph, boundaries, storeys, yaw, width, height) for yaw in YAWS)
 
 
 def looking(yaw: float) -> Floats:

@@ -31,7 +31,10 @@ def find_storeys(graph: Graph, boundaries: Boundaries) -> Storeys:
         is_tall | (boundaries.structure > 0.5)
     )
     of_node = np.searchsorted(floors[1:] - _BELOW_FLOOR, graph.coord[:, 2])
-    members = (np.flatnonzero(of_node == storey) for storey in reversed(range(len(floors))))
+    members = (
+        np.flatnonzero(of_node == storey).astype(np.int32)
+        for storey in reversed(range(len(floors)))
+    )
     return Storeys([nodes for nodes in members if len(nodes)], is_high | is_wall)
 
 

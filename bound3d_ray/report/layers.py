@@ -37,7 +37,7 @@ _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 80]
 class Layers:
     def __init__(self, graph: Graph, boundaries: Boundaries) -> None:
         self._graph, self._boundaries = graph, boundaries
-        self._sights = both_sides(graph, boundaries, WIDTH, HEIGHT)
+        self._sights = list(both_sides(graph, boundaries, WIDTH, HEIGHT))
 
     def marks(self, points: Ints) -> list[list[list[int]]]:
         """For each point and side: its column, its row, and whether it is in sight."""

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, index, kernel
+from bound3d_ray.arrays import Bytes, Floats, Ints, index, kernel
 from bound3d_ray.method.geometry.graph import CLOSE_NEIGHBOURS, Graph
 from bound3d_ray.method.geometry.groups import group_means
 from bound3d_ray.method.geometry.merging import Borders, choose_groups, join_borders
 from bound3d_ray.method.geometry.normals import least_axis
 from bound3d_ray.method.geometry.vectors import row
-from bound3d_ray.threads import in_spans, together
+from bound3d_ray.threads import by_rows, in_spans, together
 
 # What a difference weighs, squared, against a turn of the normal by one radian.
 _LIGHTNESS_WEIGHT = 3.2
@@ -30,24 +30,35 @@ class Patches(NamedTuple):
 
 def find_patches(graph: Graph, normal: Floats, contrast: float) -> Patches:
     """Merges nodes while the variance that it adds, per length of border, is below `contrast`."""
+    mutual = by_rows(_mutual, len(normal), graph.neighbours, weight=0.2)
     borders, mean = together(
-        partial(_close_links, graph.neighbours), partial(_traits, graph.coord, graph.colour, normal)
+        partial(_close_links, graph.neighbours, mutual),
+        partial(_traits, graph.coord, graph.colour, normal),
     )
-    size, groups = np.ones(len(normal), np.float32), []
+    size, groups = np.ones(len(normal), np.float32), list[Ints]()
     # `merge_regions` without its history, which at one region a node would double a scan's memory.
     while True:
-        score = np.empty(len(borders.first), np.float32)
-        in_spans(_added_variance, len(score), size, mean, borders, score, weight=0.2)
-        group, count, _ = choose_groups(borders, score, size, contrast)
+        group, count = _next_groups(size, mean, borders, contrast)
         if count == len(group):
             break
-        (mean, size), borders = together(
-            partial(group_means, mean, size, group, count), partial(_joined, borders, group, count)
-        )
+        if groups:
+            (mean, size), borders = together(
+                partial(group_means, mean, size, group, count),
+                partial(_joined, borders, group, count),
+            )
+        else:  # in turn, since the first round sets a large scan's peak memory
+            mean, size = group_means(mean, size, group, count)
+            borders = _joined(borders, group, count)
         groups.append(group)
     of_node = reduce(np.ndarray.take, reversed(groups), group)
     _, area = group_means(graph.coord, graph.spacing**2, of_node, len(size))
     return Patches(of_node, mean[:, :3].copy(), _main_axes(mean), mean[:, 3:6].copy(), area)
+
+
+def _next_groups(size: Floats, mean: Floats, borders: Borders, limit: float) -> tuple[Ints, int]:
+    score = np.empty(len(borders.first), np.float32)
+    in_spans(_added_variance, len(score), size, mean, borders, score, weight=0.2)
+    return choose_groups(borders, score, size, limit)[:2]
 
 
 def _joined(borders: Borders, group: Ints, count: int) -> Borders:
@@ -67,19 +78,29 @@ def _traits(coord: Floats, colour: Floats, normal: Floats) -> Floats:
 
 
 @kernel
-def _close_links(neighbours: Ints) -> Borders:
-    """Each pair of close nodes once, by its lower node; of length 2 if both list the other."""
-    count = len(neighbours)
-    mutual, start = np.empty(count, np.uint8), np.zeros(count + 2, np.int32)
-    for i in range(count):
+def _mutual(neighbours: Ints, first: int, end: int) -> Bytes:
+    """For each node, a bit for each close neighbour that lists it in return."""
+    mutual = np.empty(end - first, np.uint8)
+    for i in range(first, end):
         both = 0
         for slot in range(CLOSE_NEIGHBOURS):
             j, back = index(neighbours[i, slot]), False
             for other in range(CLOSE_NEIGHBOURS):
                 back |= neighbours[j, other] == i
             both |= back << slot
-            start[min(i, j) + 2] += (j > i) | (not back)
-        mutual[i] = both
+        mutual[i - first] = both
+    return mutual
+
+
+@kernel
+def _close_links(neighbours: Ints, mutual: Bytes) -> Borders:
+    """Each pair of close nodes once, by its lower node; of length 2 if both list the other."""
+    count = len(neighbours)
+    start = np.zeros(count + 2, np.int32)
+    for i in range(count):
+        for slot in range(CLOSE_NEIGHBOURS):
+            j, back = index(neighbours[i, slot]), mutual[i] >> slot & 1
+            start[min(i, j) + 2] += (j > i) | (back == 0)
     for i in range(count):
         start[i + 2] += start[i + 1]
     total = start[count + 1]

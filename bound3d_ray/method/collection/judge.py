@@ -34,7 +34,7 @@ from bound3d_ray.method.collection.verdict import Verdict, caution_for
 from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.scene import UNLABELLED
 from bound3d_ray.settings import FillSettings
-from bound3d_ray.threads import by_rows, together
+from bound3d_ray.threads import by_blocks, together
 
 _BLOCK = 4096  # patches whose evidence is in memory at once
 _LEAST_CHANCE, _LEAST_VOTE = 0.02, 0.12  # that make a class a candidate
@@ -154,18 +154,15 @@ class PatchJudge:
         put, dissent = self._backend.put, self._backend.dissent(label, self._neighbours)
         kept, power = put(1 - verdict.stray), put(verdict.powers(self._area, self._caution))
 
-        def of_nodes(first: int, end: int) -> tuple[Floats, Floats]:
-            patch, terms = (
-                self.patch_of[rows := slice(first, end)],
-                (chance[rows], dissent[rows], self.in_band[rows]),
-            )
+        def of_nodes(rows: slice) -> tuple[Floats, Floats]:
+            patch, terms = self.patch_of[rows], (chance[rows], dissent[rows], self.in_band[rows])
             confidence = self._scorer.node_confidence(self._network, *terms)
-            return confidence, as_type(
-                (precise(confidence) * kept[patch]) ** power[patch], "float32"
-            )
+            standing = (precise(confidence) * kept[patch]) ** power[patch]
+            return confidence, as_type(standing, "float32")
 
-        is_on_cpu = isinstance(label, np.ndarray)
-        return Guesses(label, *by_rows(of_nodes, len(label), weight=is_on_cpu))
+        if isinstance(label, np.ndarray):
+            return Guesses(label, *by_blocks(of_nodes, len(label)))
+        return Guesses(label, *of_nodes(slice(None)))
 
     def _score(self, proposed: Ints, inputs: Callable[[Ints, Ints], Iterable[Floats]]) -> Verdict:
         beliefs, stray = no_beliefs(len(proposed)), np.zeros(len(proposed), np.float32)

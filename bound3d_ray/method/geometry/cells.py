@@ -9,7 +9,7 @@ import numpy as np
 from bound3d_ray.arrays import Bytes, Floats, Ints
 from bound3d_ray.method.geometry.grid import sorted_cells
 from bound3d_ray.method.geometry.groups import group_means
-from bound3d_ray.threads import together
+from bound3d_ray.threads import by_blocks, together
 
 
 class Cells(NamedTuple):
@@ -26,5 +26,8 @@ def average_cells(points: Floats, colour: Bytes | None, size: float) -> Cells:
     means = (partial(group_means, values, weight, cell, len(keys)) for values in channels)
     (centres, count), *tint = together(*means)
     rgb = tint[0][0] if tint else np.full_like(centres, 128)
-    lab = cv2.cvtColor(rgb[None] / 255, cv2.COLOR_RGB2Lab)[0] / np.float32(100)
-    return Cells(cell, centres, lab, count)
+    return Cells(cell, centres, by_blocks(lambda rows: _lab(rgb[rows]), len(rgb)), count)
+
+
+def _lab(rgb: Floats) -> Floats:
+    return cv2.cvtColor(rgb[None] / 255, cv2.COLOR_RGB2Lab)[0] / np.float32(100)

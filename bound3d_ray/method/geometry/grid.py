@@ -1,11 +1,13 @@
 """Points sorted into cubic cells, for thinning and for searching."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bound3d_ray.arrays import Floats, Ints, inlined, kernel
 from bound3d_ray.method.geometry.groups import group_members
+from bound3d_ray.threads import in_spans, joined, together
 
 AXIS_BITS = 21
 CENTRE = 1 << (AXIS_BITS - 1)
@@ -81,9 +83,22 @@ def hash_cells(coord: Floats, size: float) -> tuple[CellSet, Ints]:
 
 def sorted_cells(coord: Floats, size: float) -> tuple[Ints, Ints]:
     """The sorted keys of the occupied cells, and each point's index among them."""
-    cells, cell = hash_cells(coord, size)
+    parts = in_spans(_sorted_cells, len(coord), coord, size, weight=0.1)
+    if len(parts) == 1:
+        return parts[0]
+    keys = np.sort(np.concatenate([own for own, _ in parts]), kind="stable")  # merges sorted runs
+    keys = keys[np.r_[True, keys[1:] != keys[:-1]]]
+    return keys, joined(together(*(partial(_among, keys, *part) for part in parts)))
+
+
+def _sorted_cells(coord: Floats, size: float, first: int, end: int) -> tuple[Ints, Ints]:
+    cells, cell = hash_cells(coord[first:end], size)
     keys = np.sort(cells.keys)  # several times as fast as `argsort`
     return keys, _ranks(cells, keys).take(cell)
+
+
+def _among(keys: Ints, own: Ints, cell: Ints) -> Ints:
+    return np.searchsorted(keys, own).astype(np.int32).take(cell)
 
 
 @kernel

@@ -130,15 +130,15 @@ def join_borders(borders: Borders, group: Ints, count: int) -> tuple[Borders, In
         slot = index(start[after] if a != b else crossing)
         order[slot], second[slot] = border, max(a, b)
         start[after] += a != b
-    first, latest = np.empty(crossing, np.int32), np.full(count, -1, np.int32)
+    first, latest = order, np.full(count, -1, np.int32)
     successor, made = np.full(len(old_first), -1, np.int32), 0
     for a in range(count):
         made_before = made
         for slot in range(index(start[a]), index(start[a + 1])):
-            b = index(second[slot])
+            border, b = index(order[slot]), index(second[slot])
             is_new = latest[b] < made_before
             first[made], second[made] = a, b  # no later than `slot`, which has been read
-            latest[b] = successor[index(order[slot])] = made if is_new else latest[b]
+            latest[b] = successor[border] = made if is_new else latest[b]
             made += is_new
     sums = np.zeros((made + 1, old_sums.shape[1]), np.float32)  # the last takes the fallen
     for c in range(sums.shape[1]):

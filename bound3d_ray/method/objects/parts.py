@@ -1,5 +1,6 @@
 """The labelled part of each patch, class by class, and the ways between parts of one class."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from bound3d_ray.method.geometry.graph import Graph
 from bound3d_ray.method.geometry.groups import group_members
 from bound3d_ray.method.geometry.vectors import row_dots
 from bound3d_ray.scene import UNLABELLED, Labels
+from bound3d_ray.threads import by_blocks
 
 _STEPPING_STONE = 0.1  # square metres; a patch this small may lie between two parts of an object
 _PER_ROOT_OF_COST, _PER_METRE, _PER_CORNER = 0.5, 0.2, 1.0
@@ -38,7 +40,7 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     first_point, by_patch = group_members(patch, count + 1)
     own, points, of_point = _number_parts(first_point[1:], by_patch, labels.label, classes)
     del patch, by_patch
-    links = _short_links(boundaries)
+    links = np.flatnonzero(by_blocks(partial(_is_short, boundaries), len(boundaries.first)))
     ends = np.array([boundaries.first[links], boundaries.second[links]], np.int64)
     start = np.searchsorted(own, np.arange(count + 1) * classes)
     link, part, found = _links_between(own, start, classes, ends, boundaries.area < _STEPPING_STONE)
@@ -56,7 +58,7 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
         np.pad(points, (0, len(stones))) * share[keys // classes],
         part.astype(np.int32),
         found.astype(np.int32),
-        _crossing_costs(boundaries, links)[link],
+        by_blocks(lambda rows: _crossing_costs(boundaries, links[rows]), len(links))[link],
         side / (1 + 10 * boundaries.cost[links[link]]),
     )
 
@@ -106,12 +108,12 @@ def _links_between(
     return found[0, :count], found[1, :count], found[2, :count]
 
 
-def _short_links(boundaries: Boundaries) -> Ints:
+def _is_short(boundaries: Boundaries, links: slice) -> Bools:
     """A link across a hole joins the pieces of a wall, but also the seats of two chairs."""
-    ends = np.array([boundaries.first, boundaries.second])
+    ends = np.array([boundaries.first[links], boundaries.second[links]])
     span = np.subtract(*boundaries.centre.take(ends, 0))
-    is_near = np.sqrt(row_dots(span, span)) < _WIDEST_HOLE + np.sqrt(boundaries.area)[ends].sum(0)
-    return np.flatnonzero(is_near | (boundaries.structure[ends].max(0) > 0.5))
+    is_near = np.sqrt(row_dots(span, span)) < _WIDEST_HOLE + np.sqrt(boundaries.area[ends]).sum(0)
+    return is_near | (boundaries.structure[ends].max(0) > 0.5)
 
 
 def _crossing_costs(boundaries: Boundaries, link: Ints) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats, Ints, as_type, copied, library
+from bound3d_ray.arrays import Floats, Ints, copied, filled, library
 from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.backends.claims import Sources, cost_of_confidence, no_claims, shares
 from bound3d_ray.method.backends.cpu.rays import Terrain
@@ -87,6 +87,7 @@ class Propagator:
         return self._fill.strays() if self._fill else None
 
     def origins(self, label: Ints) -> Ints:
-        where = library(label).where
-        origin = where(self._by_ray.label[:, 0] == label, Origin.RAY, Origin.FILL)
-        return as_type(where(label == UNLABELLED, Origin.NONE, origin), "uint8")
+        origin = filled(label, Origin.FILL, "uint8")
+        origin[self._by_ray.label[:, 0] == label] = Origin.RAY
+        origin[label == UNLABELLED] = Origin.NONE
+        return origin

@@ -8,6 +8,7 @@ from bound3d_ray.cluster.executor import ON_CPU, Ledger
 from bound3d_ray.errors import Failure
 from bound3d_ray.method.backends.backend import CPU, Backend
 from bound3d_ray.method.collection.class_model import ClassModel
+from bound3d_ray.method.collection.features import PatchDescription
 from bound3d_ray.method.corrections import corrected
 from bound3d_ray.method.prepared import PreparedScene
 from bound3d_ray.method.propagation.rounds import clicks_alone
@@ -41,8 +42,22 @@ def label_scene(
 
 
 def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = CPU) -> SolvedScene:
-    watch, (points, classes, names) = Stopwatch(scene.record.seconds), scene.clicks
-    prepared = scene.prepare(run.settings, backend, watch)
+    watch = Stopwatch(scene.record.seconds)
+    return label_prepared(
+        scene, scene.prepare(run.settings, backend, watch), run, ledger, watch, backend
+    )
+
+
+def label_prepared(
+    scene: ReadScene,
+    prepared: PreparedScene,
+    run: Run,
+    ledger: Ledger,
+    watch: Stopwatch,
+    backend: Backend = CPU,
+    patches: PatchDescription | None = None,
+) -> SolvedScene:
+    points, classes, names = scene.clicks
     another_round = partial(ledger.report, name := scene.record.scene)
     with watch("propagation" + backend.suffix):
         model = run.class_model.load() if run.class_model else None
@@ -54,7 +69,9 @@ def solve_scene(scene: ReadScene, run: Run, ledger: Ledger, backend: Backend = C
             labels, names = prepared.label_unclicked(model, name, run.settings), model.classes
         elif scene.spreads:
             unseen = model.for_scene(name, names) if model else None
-            labels = prepared.label(points, classes, run.settings, another_round, backend, unseen)
+            labels = prepared.label(
+                points, classes, run.settings, another_round, backend, unseen, patches
+            )
         else:
             labels = clicks_alone(*prepared, points, classes)
     record = replace(scene.record, arrival_rates=labels.arrival_rates, seconds=watch.seconds)

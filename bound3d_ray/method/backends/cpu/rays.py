@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Bytes, Floats, Ints, inlined, kernel
-from bound3d_ray.method.backends.claims import COST_UNIT, SLOTS, Claims, Sources, no_claims, offer
+from bound3d_ray.method.backends.claims import COST_UNIT, Claims, Sources, offer
 from bound3d_ray.method.geometry.grid import Grid, build_grid, points_around, scramble
 from bound3d_ray.method.geometry.vectors import Vector, advance, dot, minus, offset, row, unit
 from bound3d_ray.settings import RaySettings
-from bound3d_ray.threads import in_spans, spans, together
+from bound3d_ray.threads import spans, together
 
 UNITS_PER_METRE = 0.05 / COST_UNIT
 MOST_STEPS = 4096
-_ROWS_A_SEED = 30  # what its rays cost, less the merging of the threads' claims
+_ROWS_A_SEED = 30  # what its rays cost
+_SLABS_A_THREAD = 16  # so that the threads finish together
 DRAWS_PER_PLACE = 4  # tries to fill each place of a pool with a boundary point within reach
 
 
@@ -58,25 +59,24 @@ class RayCaster:
             float(rays.stop_short),
         )
 
-        def cast(thread: int) -> Claims:
-            """Seeds are dealt in turn, since the surest come first and their rays fly farthest."""
-            part = Sources(*(column[thread::threads].copy() for column in seeds))
-            won = no_claims(self._terrain.coord) if thread else claims
-            _cast(self._terrain, part, self.aim(part.place), rules, won)
-            return won
+        def cast(rows: Ints) -> None:
+            part = Sources(*(column[rows] for column in seeds))
+            _cast(self._terrain, part, self.aim(part.place), rules, claims)
 
-        threads = len(spans(len(seeds.place), _ROWS_A_SEED))
-        for won in together(*(partial(cast, thread) for thread in range(threads)))[1:]:
-            in_spans(_offer_all, len(claims.cost), won, claims)
+        slabs = self._slabs(seeds.place)
+        for apart in slabs[::2], slabs[1::2]:
+            together(*(partial(cast, rows) for rows in apart))
 
-
-@kernel
-def _offer_all(offered: Claims, claims: Claims, first: int, end: int) -> None:
-    (labels, costs), (new_labels, new_costs) = claims, offered
-    for node in range(first, end):
-        for slot in range(SLOTS):
-            if new_labels[node, slot] >= 0:
-                offer(labels, costs, node, int(new_labels[node, slot]), int(new_costs[node, slot]))
+    def _slabs(self, nodes: Ints) -> list[Ints]:
+        """Splits seeds so that rays from two slabs with one between them never share a node."""
+        if (threads := len(spans(len(nodes), _ROWS_A_SEED))) == 1:
+            return [np.arange(len(nodes))]
+        rays, place = self._settings, self._terrain.coord[nodes]
+        along = place[:, np.ptp(place, 0).argmax()]
+        farthest = rays.reach + rays.harvest_radius * self._terrain.spacing.max()
+        width = max(2 * farthest, np.ptp(along) / (_SLABS_A_THREAD * threads))
+        slab = (along - along.min()) // width
+        return [np.flatnonzero(slab == number) for number in range(int(slab.max()) + 1)]
 
 
 @kernel
