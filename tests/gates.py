@@ -12,7 +12,7 @@ def gate(folder, scene):
 
 
 def gated(solve):
-    def solve_at_gate(scene, run, *more):
+    def solve_at_gate(scene, prepared, run, *more, **options):
         name, folder = scene.record.scene, Path(os.environ["GATES"])
         start = name if run.class_model else f"sample:{name}"
         with open(folder / "started", "a") as log:
@@ -24,6 +24,6 @@ def gated(solve):
             os.abort()
         if name == "greedy":
             os.kill(os.getpid(), signal.SIGKILL)  # as the kernel does when memory runs out
-        return solve(scene, run, *more)
+        return solve(scene, prepared, run, *more, **options)
 
     return solve_at_gate

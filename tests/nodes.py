@@ -22,7 +22,7 @@ from tests.watched import kill
 
 ROOT = Path(__file__).parents[1]
 RAY = sys.executable, "-m", "ray.scripts.scripts"
-GATED = "\nfrom gates import gated\nsolve_scene = gated(solve_scene)\n"
+GATED = "\nfrom gates import gated\nlabel_prepared = gated(label_prepared)\n"
 # `ray start` joins a cluster only in a mode that also looks for its address by way of 8.8.8.8.
 START = """
 import sys
