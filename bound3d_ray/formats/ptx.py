@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from bound3d_ray.arrays import Floats
+from bound3d_ray.arrays import Bytes, Floats
 from bound3d_ray.formats.colours import RGB
 from bound3d_ray.formats.fields import Fields
 from bound3d_ray.formats.parsing import check_points, parsing, read_checked
@@ -19,13 +19,10 @@ _UNCOLOURED = 128  # for a scan without colour among others that have it
 def read_fields(file: Entry) -> Fields:
     text = plain_text(read_checked(file.path, lambda head: check_rows(head, file.size)))
     text = b"\n" + re.sub(rb"\n[ \t]*(?=\n)", b"", text).strip() + b"\n"
-    ends, line, scans = (
-        np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")),
-        0,
-        list[Floats](),
-    )
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    line, coords, colours, has_colour = 0, list[Floats](), list[Bytes](), False
     while line < len(ends) - 1:
-        with parsing(f"{file.path}, scan {len(scans) + 1}"):
+        with parsing(f"{file.path}, scan {len(coords) + 1}"):
             head = text[ends[line] : ends[min(line + _HEADER_LINES, len(ends) - 1)]].split()
             if len(head) != 30 or not (head[0] + head[1]).isdigit():
                 raise ValueError("not the ten header lines of a PTX scan")
@@ -36,14 +33,13 @@ def read_fields(file: Entry) -> Fields:
                     f"truncated: {len(ends) - 1 - first:,} of {count:,} points are there"
                 )
             pose = np.array([float(word.replace(b",", b".")) for word in head[-16:]]).reshape(4, 4)
-            rows = parse_rows(text[ends[first] + 1 : ends[line]])
-            rows = rows[rows[:, :3].any(1)]  # beams without a return
-            rows[:, :3] = rows[:, :3] @ pose[:3, :3] + pose[3, :3]
-            scans.append(rows)
-    fields = dict(zip("xyz", np.vstack([rows[:, :3] for rows in scans]).T, strict=True))
-    if any(rows.shape[1] >= 7 for rows in scans):
-        colours = [
-            r[:, 4:7] if r.shape[1] >= 7 else np.full((len(r), 3), _UNCOLOURED) for r in scans
-        ]
-        fields |= zip(RGB, np.vstack(colours).clip(0, 255).astype(np.uint8).T, strict=True)
+            columns = parse_rows(text[ends[first] + 1 : ends[line]]).T
+            returned = columns[:3].any(0)  # a beam without a return lies at 0,0,0
+            coords.append(pose[:3, :3].T @ columns[:3].compress(returned, 1) + pose[3, :3, None])
+            has_colour |= (is_coloured := len(columns) >= 7)
+            rgb = columns[4:7] if is_coloured else np.full_like(columns[:3], _UNCOLOURED)
+            colours.append(rgb.clip(0, 255).astype(np.uint8).compress(returned, 1))
+    fields = dict(zip("xyz", np.hstack(coords), strict=True))
+    if has_colour:
+        fields |= zip(RGB, np.hstack(colours), strict=True)
     return fields

@@ -12,6 +12,8 @@ from operator import ne
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from bound3d_ray.arrays import Floats
 from bound3d_ray.formats.cells import is_real, real
@@ -42,7 +44,9 @@ def plain_text(data: bytes) -> bytes:
     """As UTF-8 with Unix line ends. Spreadsheets save "Unicode text" as UTF-16."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-16", "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\r" in data:  # one byte is found many times as fast as two
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def _first_lines(text: bytes) -> list[str]:
@@ -147,6 +151,8 @@ def _load(body: bytes, shape: Shape) -> Floats:
     def lenient(cell: str) -> float:
         return real(cell) if is_real(cell) else math.nan
 
+    with suppress(pa.ArrowInvalid):
+        return _load_plain(body, shape)
     converters: dict[int | str, Callable[[str], float]] = dict.fromkeys(shape.words, lenient)
     return np.loadtxt(
         io.BytesIO(body or b"?"),
@@ -155,6 +161,18 @@ def _load(body: bytes, shape: Shape) -> Floats:
         ndmin=2,
         encoding="latin-1",
     )
+
+
+def _load_plain(body: bytes, shape: Shape) -> Floats:
+    """Several times as fast as `loadtxt`, where one separator stands between any two numbers."""
+    types = {str(column): pa.float64() for column in range(shape.columns)}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(body),
+        pyarrow.csv.ReadOptions(use_threads=False, column_names=list(types)),
+        pyarrow.csv.ParseOptions(delimiter=shape.separator or " ", quote_char=False),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
+    )
+    return np.array(table.columns).T
 
 
 def _value(cell: str) -> float | None:
