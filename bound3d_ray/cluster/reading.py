@@ -29,7 +29,7 @@ def _read_many(
     part = max(_PART // requests, 1)
     starts = range(0, len(items), part)
     calls = (SceneCall(str(at), SMALL_TASK_BYTES, (items[at : at + part], near)) for at in starts)
-    with open_executor(config, [math.inf]) as executor:
+    with open_executor(config, [math.inf] * len(starts)) as executor:
         step = partial(concurrently, read)
         parts = dict(for_each_scene(executor, "Reading", step, calls, len(starts)))
     if failures := [got for got in parts.values() if isinstance(got, Failure)]:
