@@ -21,7 +21,6 @@ def open_executor(
     seconds: Iterable[float],
     observer: Observer = SILENT,
     *,
-    one_at_a_time: bool = False,
     paths: Iterable[str] = (),
 ) -> Iterator[Executor]:
     """`seconds` are the scenes' costs. A cluster that may not see the `paths` is left alone."""
@@ -37,8 +36,7 @@ def open_executor(
                 yield executor
                 return
     cpus = settings.cpus or os.cpu_count() or 1
-    threads = 1 if one_at_a_time else min(_MOST_THREADS, cpus)
-    with closing(LocalExecutor(cpus, threads, observer)) as local:
+    with closing(LocalExecutor(cpus, min(_MOST_THREADS, cpus), observer)) as local:
         yield local
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from threading import Lock
 from typing import Any
 
 from bound3d_ray.cluster.cards import Card, run_on
-from bound3d_ray.cluster.executor import ON_CPU, Executor, Ledger, NetworkPlace
+from bound3d_ray.cluster.executor import Executor, Ledger, NetworkPlace
 from bound3d_ray.cluster.observer import Observer
 from bound3d_ray.cluster.process import attempt
 from bound3d_ray.cluster.scheduler import Flow, Outcome, Submit, run_flows
@@ -58,9 +59,14 @@ class LocalExecutor(Executor):
         return nullcontext()
 
     def network_place(self, settings: WorkerSettings, scenes: int) -> NetworkPlace:
-        if self._device(settings) == "cpu":
-            return ON_CPU
-        return NetworkPlace(on_card=partial(run_on, Card("cuda", settings.triton)))
+        card, turn = Card("cuda", settings.triton), Lock()
+
+        def on_card(*arguments: Any) -> Any:
+            with turn:
+                return run_on(card, *arguments)
+
+        has_card = self._device(settings) == "cuda"
+        return NetworkPlace(self.threads_for(scenes), on_card if has_card else None)
 
     def training_place(self, settings: WorkerSettings) -> tuple[int, dict[str, float]]:
         cards = {"GPU": 1.0} if self._device(settings) == "cuda" else {}

@@ -1,6 +1,7 @@
 """`predict`: a trained network, or a label store's class model, labels every point."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -74,8 +75,8 @@ def predict(
     workers = config.workers if is_network else replace(config.workers, device="cpu")
     workers = workers if sum(seconds) > _SECONDS_TO_REPAY_A_GPU else workers.unless_insisting()
     with (
-        # In this process, a network's own threads take all the CPUs.
-        open_executor(config, seconds, observer, one_at_a_time=is_network) as executor,
+        _threads_restored() if is_network else nullcontext(),
+        open_executor(config, seconds, observer) as executor,
         executor.gpu_pool(workers, len(scans)) as gpus,
     ):
         place = executor.network_place(workers, len(scans)) if is_network else ON_CPU
@@ -98,6 +99,13 @@ def predict(
         calls, fence = map(call, scans), plan.run.store.fence
         ended = for_each_scene(executor, "Predicting", step, calls, len(scans), fence)
         return conclude(plan, dict(ended))
+
+
+def _threads_restored() -> AbstractContextManager[None]:
+    """Scenes that run in this process change PyTorch's threads, which are the caller's."""
+    from bound3d_ray.training.network import torch_threads
+
+    return torch_threads()
 
 
 @seldom_collected()

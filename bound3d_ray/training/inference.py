@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from bound3d_ray.arrays import Bools, Floats, Ints
+from bound3d_ray.arrays import Bools, Floats, Ints, kernel
 from bound3d_ray.config.training import PredictionSettings
 from bound3d_ray.method.collection.beliefs import Beliefs
 from bound3d_ray.method.collection.features import PatchDescription
@@ -49,17 +49,24 @@ def probabilities(
             change += settings.surface_vote * (of_surface - probability)
         probability += change
         if forest_votes:
-            (label, value), known = forest_votes
-            _share_out(probability, Beliefs(label[patch], value[patch]), known, settings.forest)
+            by_patch, known = forest_votes
+            _share_out(probability, by_patch, patch, known, settings.forest)
         yield rows[is_inner], probability[is_inner].clip(0, 1)
 
 
-def _share_out(probability: Floats, votes: Beliefs, known: Ints, weight: float) -> None:
+@kernel
+def _share_out(
+    probability: Floats, votes: Beliefs, patch: Ints, known: Ints, weight: float
+) -> None:
     """The `votes` deal out a part of what the `known` classes have. The others keep theirs."""
-    given = weight * probability[:, known].sum(1) / votes.value.sum(1)
-    probability[:, known] *= 1 - weight
-    for label, value in zip(votes.label.T, votes.value.T, strict=True):
-        probability[np.arange(len(label)), label] += given * value
+    for row in range(len(patch)):
+        given = 0.0
+        for label in known:
+            given += weight * probability[row, label]
+            probability[row, label] *= 1 - weight
+        given /= votes.value[patch[row]].sum()
+        for slot in range(votes.label.shape[1]):
+            probability[row, votes.label[patch[row], slot]] += given * votes.value[patch[row], slot]
 
 
 class Ensemble(NamedTuple):
@@ -106,7 +113,9 @@ def _mean_by(group: Ints, values: Floats) -> Floats:
 @torch.no_grad()
 def head_probabilities(network: Network, voxels: Voxels) -> list[Floats]:
     """Those of the main head, and of any auxiliary one."""
-    return [logits.softmax(1).cpu().numpy() for logits in network(voxels) if logits is not None]
+    heads = (logits for logits in network(voxels) if logits is not None)
+    # On a CPU, a softmax along short rows is not vectorised.
+    return [logits.T.softmax(0).T.contiguous().cpu().numpy() for logits in heads]
 
 
 def _one_pass(

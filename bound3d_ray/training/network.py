@@ -1,7 +1,8 @@
 """A backbone with the auxiliary head, on a device and in a precision."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -104,6 +105,17 @@ class Network(nn.Module):
         # On a CPU the float32 kernel skips absent neighbours, which the bfloat16 path cannot.
         native_on_gpu = self.settings.engine != "minkowski" and self.device.type == "cuda"
         return native_on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@contextmanager
+def torch_threads(count: int | None = None) -> Iterator[None]:
+    """Afterwards, their number is what it was."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def check_engine(settings: ModelSettings) -> None:

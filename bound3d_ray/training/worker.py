@@ -20,7 +20,7 @@ from bound3d_ray.training.forests import Forests
 from bound3d_ray.training.inference import Ensemble
 from bound3d_ray.training.inputs import POINT_CHANNELS, REGION_CHANNELS
 from bound3d_ray.training.journal import Journal
-from bound3d_ray.training.network import Network
+from bound3d_ray.training.network import Network, torch_threads
 from bound3d_ray.training.progress import Progress, Training
 from bound3d_ray.training.relabel import relabel_scene
 from bound3d_ray.training.stored_forests import read_forests
@@ -56,17 +56,14 @@ def train_here(
     training: Training, first: Progress, share: dict[str, float], say: Callable[[str], None]
 ) -> Progress:
     """One worker, in this process. PyTorch's seed and threads are left as they were."""
-    ledger, before = ArrivalLedger(training.settings.relabel), torch.get_num_threads()
-    torch.set_num_threads(int(share["CPU"]))
+    ledger = ArrivalLedger(training.settings.relabel)
     device = torch.device("cuda" if "GPU" in share else "cpu")
     try:
-        with torch.random.fork_rng([device] * ("GPU" in share)):
+        with torch_threads(int(share["CPU"])), torch.random.fork_rng([device] * ("GPU" in share)):
             services = Services(device, ledger.report, say, lambda _: None)
             return Worker(training, first, services).run()
     except (InputError, RunStoppedError) as error:
         raise TrainingError(str(error)) from error
-    finally:
-        torch.set_num_threads(before)
 
 
 class Worker:

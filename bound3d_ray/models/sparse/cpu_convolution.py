@@ -4,6 +4,8 @@ Each sum is made by one thread in a fixed order, so results do not depend on the
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from threading import Lock
 from typing import NamedTuple, cast
 
 import numba
@@ -20,6 +22,7 @@ _BLOCK = 256  # output rows whose inputs stay in the cache through all offsets
 
 # OpenMP is the pool that PyTorch uses, so the two never compete for cores.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "workqueue", "tbb"]
+_one_caller = Lock()  # "workqueue" aborts the process if two threads use it at once
 
 
 class Pairs(NamedTuple):
@@ -38,7 +41,8 @@ def _on_torchs_threads(function: Callable[..., None], *arguments: object) -> Non
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     if torch.get_num_threads() != threads:  # starting Numba's pool resets the one that they share
         torch.set_num_threads(threads)
-    function(*arguments)
+    with _one_caller if numba.threading_layer() == "workqueue" else nullcontext():
+        function(*arguments)
 
 
 def convolve(feat: Tensor, weights: Tensor, pairs: Pairs, rows: int, mirrored: bool) -> Tensor:
