@@ -1,7 +1,7 @@
 """Shares one scene's work among threads. The results never depend on how many there are."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
@@ -64,9 +64,11 @@ def by_rows(work: Callable[..., Result], count: int, *arguments: Any, weight: fl
     return joined(in_spans(work, count, *arguments, weight=weight))
 
 
-def by_blocks(work: Callable[[slice], Result], count: int) -> Result:
-    """As `by_rows`, for NumPy code: a block's intermediate arrays stay in the cache."""
-    blocks = (slice(first, first + _BLOCK) for first in range(0, max(count, 1), _BLOCK))
+def by_blocks(work: Callable[[slice], Result], rows: Sized) -> Result:
+    """As `by_rows`, for array code: a block's intermediates stay in the cache. A tensor is one."""
+    if not isinstance(rows, np.ndarray):
+        return work(slice(None))
+    blocks = (slice(first, first + _BLOCK) for first in range(0, max(len(rows), 1), _BLOCK))
     return joined(together(*(partial(work, block) for block in blocks)))
 
 

@@ -154,15 +154,13 @@ class PatchJudge:
         put, dissent = self._backend.put, self._backend.dissent(label, self._neighbours)
         kept, power = put(1 - verdict.stray), put(verdict.powers(self._area, self._caution))
 
-        def of_nodes(rows: slice) -> tuple[Floats, Floats]:
-            patch, terms = self.patch_of[rows], (chance[rows], dissent[rows], self.in_band[rows])
-            confidence = self._scorer.node_confidence(self._network, *terms)
-            standing = (precise(confidence) * kept[patch]) ** power[patch]
-            return confidence, as_type(standing, "float32")
+        confidence = self._scorer.node_confidence(self._network, chance, dissent, self.in_band)
 
-        if isinstance(label, np.ndarray):
-            return Guesses(label, *by_blocks(of_nodes, len(label)))
-        return Guesses(label, *of_nodes(slice(None)))
+        def standing(rows: slice) -> Floats:
+            patch = self.patch_of[rows]
+            return as_type((precise(confidence[rows]) * kept[patch]) ** power[patch], "float32")
+
+        return Guesses(label, confidence, by_blocks(standing, label))
 
     def _score(self, proposed: Ints, inputs: Callable[[Ints, Ints], Iterable[Floats]]) -> Verdict:
         beliefs, stray = no_beliefs(len(proposed)), np.zeros(len(proposed), np.float32)

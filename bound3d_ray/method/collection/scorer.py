@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bound3d_ray.arrays import Bools, Floats, Ints, as_type, kernel, library, precise
+from bound3d_ray.threads import by_blocks
 
 SHIPPED = Path(__file__).with_name("scorer.npz")
 
@@ -50,9 +51,13 @@ class Scorer:
     ) -> Floats:
         """A patch's errors gather at its rim, and most of all beside another class."""
         weights = self.weights[f"{network}_node"].tolist()
-        terms = zip(weights, node_terms(chance, dissent, in_band), strict=True)
-        logit = sum(weight * term for weight, term in terms)
-        return as_type((chance > 0) / (1 + library(chance).exp(-logit)), "float32")
+
+        def of_nodes(rows: slice) -> Floats:
+            terms = node_terms(chance[rows], dissent[rows], in_band[rows])
+            logit = sum(weight * term for weight, term in zip(weights, terms, strict=True))
+            return as_type((chance[rows] > 0) / (1 + library(chance).exp(-logit)), "float32")
+
+        return by_blocks(of_nodes, chance)
 
 
 def node_terms(chance: Floats, dissent: Floats, in_band: Bools) -> list[Floats]:

@@ -26,7 +26,7 @@ def average_cells(points: Floats, colour: Bytes | None, size: float) -> Cells:
     means = (partial(group_means, values, weight, cell, len(keys)) for values in channels)
     (centres, count), *tint = together(*means)
     rgb = tint[0][0] if tint else np.full_like(centres, 128)
-    return Cells(cell, centres, by_blocks(lambda rows: _lab(rgb[rows]), len(rgb)), count)
+    return Cells(cell, centres, by_blocks(lambda rows: _lab(rgb[rows]), rgb), count)
 
 
 def _lab(rgb: Floats) -> Floats:

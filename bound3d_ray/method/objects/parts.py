@@ -40,7 +40,7 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
     first_point, by_patch = group_members(patch, count + 1)
     own, points, of_point = _number_parts(first_point[1:], by_patch, labels.label, classes)
     del patch, by_patch
-    links = np.flatnonzero(by_blocks(partial(_is_short, boundaries), len(boundaries.first)))
+    links = np.flatnonzero(by_blocks(partial(_is_short, boundaries), boundaries.first))
     ends = np.array([boundaries.first[links], boundaries.second[links]], np.int64)
     start = np.searchsorted(own, np.arange(count + 1) * classes)
     link, part, found = _links_between(own, start, classes, ends, boundaries.area < _STEPPING_STONE)
@@ -58,7 +58,7 @@ def find_parts(graph: Graph, boundaries: Boundaries, labels: Labels) -> Parts:
         np.pad(points, (0, len(stones))) * share[keys // classes],
         part.astype(np.int32),
         found.astype(np.int32),
-        by_blocks(lambda rows: _crossing_costs(boundaries, links[rows]), len(links))[link],
+        by_blocks(lambda rows: _crossing_costs(boundaries, links[rows]), links)[link],
         side / (1 + 10 * boundaries.cost[links[link]]),
     )
 
