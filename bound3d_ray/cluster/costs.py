@@ -8,7 +8,7 @@ _COMPRESSED, _COMPRESSION = (".laz", ".e57", ".npz"), 4  # points to a byte, aga
 _FUSION_BYTES = 1 << 31
 _BYTES_PER_POINT = 16  # in a PLY
 _POINTS_PER_SECOND = 300_000  # that one core labels
-_SECONDS_PER_CAPTURE = 3.0
+_SECONDS_PER_SCENE, _SECONDS_PER_CAPTURE = 0.03, 3.0
 _POINTS_FOR_A_GPU = 300_000
 
 
@@ -30,7 +30,7 @@ def scan_seconds(scan: Scan) -> float:
 
 
 def points_seconds(points: int) -> float:
-    return points / _POINTS_PER_SECOND
+    return _SECONDS_PER_SCENE + points / _POINTS_PER_SECOND
 
 
 def _points(scan: Scan) -> int:
