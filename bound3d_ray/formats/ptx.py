@@ -20,7 +20,7 @@ def read_fields(file: Entry) -> Fields:
     text = plain_text(read_checked(file.path, lambda head: check_rows(head, file.size)))
     text = b"\n" + re.sub(rb"\n[ \t]*(?=\n)", b"", text).strip() + b"\n"
     ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    line, coords, colours, has_colour = 0, list[Floats](), list[Bytes](), False
+    line, coords, colours = 0, list[Floats](), dict[int, Bytes]()  # by scan
     while line < len(ends) - 1:
         with parsing(f"{file.path}, scan {len(coords) + 1}"):
             head = text[ends[line] : ends[min(line + _HEADER_LINES, len(ends) - 1)]].split()
@@ -35,11 +35,15 @@ def read_fields(file: Entry) -> Fields:
             pose = np.array([float(word.replace(b",", b".")) for word in head[-16:]]).reshape(4, 4)
             columns = parse_rows(text[ends[first] + 1 : ends[line]]).T
             returned = columns[:3].any(0)  # a beam without a return lies at 0,0,0
+            if len(columns) >= 7:
+                rgb = columns[4:7].clip(0, 255).astype(np.uint8)
+                colours[len(coords)] = rgb.compress(returned, 1)
             coords.append(pose[:3, :3].T @ columns[:3].compress(returned, 1) + pose[3, :3, None])
-            has_colour |= (is_coloured := len(columns) >= 7)
-            rgb = columns[4:7] if is_coloured else np.full_like(columns[:3], _UNCOLOURED)
-            colours.append(rgb.clip(0, 255).astype(np.uint8).compress(returned, 1))
     fields = dict(zip("xyz", np.hstack(coords), strict=True))
-    if has_colour:
-        fields |= zip(RGB, np.hstack(colours), strict=True)
+    if colours:
+        of_scans = [
+            colours[scan] if scan in colours else np.full(coord.shape, _UNCOLOURED, np.uint8)
+            for scan, coord in enumerate(coords)
+        ]
+        fields |= zip(RGB, np.hstack(of_scans), strict=True)
     return fields
