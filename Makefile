@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Ray is not in requirements.lock, so that a cluster keeps its own.
 RAY ?= 2.61.0
 OLDEST_RAY := 2.53.0
-ON_OLDEST_RAY ?= tests/cluster --ignore=tests/cluster/test_deploy.py tests/pipelines/test_train_faults.py tests/tuning
+ON_OLDEST_RAY ?= tests/cluster tests/pipelines/test_train_faults.py tests/tuning
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 # Unlike pip, it uses every core. Some packages hold files that are not meant to compile.
 COMPILE := -$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests?/'

@@ -71,6 +71,11 @@ def without_blind_cleaner() -> Iterator[None]:
         yield
 
 
+def raised_by_worker(error: Exception) -> Exception:
+    """Ray Train 2.53 passes a worker's error on in a wrapper that holds its traceback."""
+    return getattr(error, "_base_exc", error)
+
+
 def is_startup_timeout(error: object) -> bool:
     return type(error).__name__ == "WorkerGroupStartupTimeoutError"
 

@@ -108,7 +108,7 @@ def _attempt(
             run_config=RunConfig(
                 name="ray_train",
                 **_storage(training.store.root),
-                # Ray 2.53 would also restart after the errors that the callback raises.
+                # `fit` decides whether to go on after a failure of the controller.
                 failure_config=FailureConfig(
                     max_failures=training.workers.restarts, controller_failure_limit=0
                 ),

@@ -130,6 +130,7 @@ def autoscaled(s3_environment, tmp_path):
     config = prepare_config(copy.deepcopy(AWS)) | {"provider": provider, "docker": {}, "auth": {}}
     config |= {"available_node_types": kinds, "head_node_type": fake.FAKE_HEAD_NODE_TYPE}
     config |= {"file_mounts": {}, "max_workers": 4, "idle_timeout_minutes": 0.1}
+    del config["auth_mode"]  # only `ray up` reads it, and the oldest Ray's schema lacks it
     validate_config(config)
     (tmp_path / "fake.yaml").write_text(json.dumps(config))
     nodes.install_code()
