@@ -49,13 +49,15 @@ def _group_beliefs(beliefs: Beliefs, groups: Groups, classes: int, first: int, e
     for group in range(len(start) - 1):
         count = 0
         for entry in range(start[group], start[group + 1]):
-            row = index(member[entry])
+            row, share = index(member[entry]), weight[index(entry)]
             for slot in range(labels.shape[1]):
-                place, added = index(labels[row, slot] + 1), weight[entry] * values[row, slot]
-                met[count] = place
-                count += (total[place] == 0) & (added > 0)
-                total[place] += added
-        for place in met[:count]:
+                place, added = index(labels[row, slot] + 1), share * values[row, slot]
+                if added > 0:  # empty slots would all wait for one total
+                    met[index(count)] = place
+                    count += total[place] == 0
+                    total[place] += added
+        for number in range(count):
+            place = index(met[number])
             _insert(found_labels, found_values, group, place - 1, total[place])
             total[place] = 0
     return Beliefs(found_labels, found_values)
