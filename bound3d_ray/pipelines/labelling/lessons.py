@@ -1,6 +1,5 @@
 """What one scene of the sample teaches the class model. It is labelled alone for that."""
 
-from functools import partial
 from typing import NamedTuple
 
 from bound3d_ray.cluster.executor import Ledger
@@ -43,9 +42,12 @@ def learn_from_scene(
     with watch("propagation"):
         patches = describe_patches(*prepared)
     solved = label_prepared(scene, prepared, run, ledger, watch, patches=patches)
-    _, examples = together(
-        keep_boundaries, partial(collect_examples, *solved.result, run.settings.seed, patches)
-    )
+
+    def examples_of_scene() -> Examples:
+        with watch("propagation"):
+            return collect_examples(*solved.result, run.settings.seed, patches)
+
+    _, examples = together(keep_boundaries, examples_of_scene)
     kept = (scene, solved) if keeps_labels else None
     return Lesson(examples, FirstPass(watch.seconds, not scene.boundaries, kept))
 
