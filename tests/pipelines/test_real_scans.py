@@ -1,6 +1,10 @@
 """The quality that the defaults must keep on real scans."""
 
+import csv
+
+import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from benchmarks.common import FIGURES, figures, label_set, probe_figures
 from benchmarks.cross_validation import figures as set_figures
@@ -30,6 +34,17 @@ def test_a_collection_is_labelled_densely_and_purely(real_data, name, floors):
     assert all(got[figure] >= floor for figure, floor in floors.items()), got
     assert got["spill"] <= 16  # 15, and what another processor's rounding may add
     assert estimate == pytest.approx(got["purity"], abs=4)
+
+
+def test_clicks_on_a_whiteboard_and_on_its_wall_keep_both(real_data):
+    [room] = [room for room in rooms_of("s3dis") if room.name == "Area_6_office_1"]
+    clicks = list(csv.DictReader((real_data / "../cases/whiteboard.csv").read_text().splitlines()))
+    places = [[float(click[axis]) for axis in "xyz"] for click in clicks]
+    answers = np.array([room.classes.index(click["label"]) for click in clicks])
+    label = room.label(KDTree(room.cloud.coord).query(places)[1], answers).label
+    on_that_wall = room.cloud.coord[:, 1] < 0.1
+    for number in map(room.classes.index, ("board", "wall")):
+        assert np.mean(label[on_that_wall & (room.truth.segment == number)] == number) >= 0.85
 
 
 def test_views_add_to_a_cloud(real_data, tmp_path):
