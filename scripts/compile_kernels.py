@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import trimesh
 
-from bound3d_ray.api import Pinhole, PreparedCloud, View, label
+from bound3d_ray.api import Pinhole, PreparedCloud, View, evaluate, label, predict, train
 from bound3d_ray.models.backbones import build_backbone
 from bound3d_ray.synthetic.collection import write_room
+from bound3d_ray.synthetic.furniture import CLASSES
 from bound3d_ray.synthetic.room import Room
 
 print("Compiling the kernels; this takes about a minute")
@@ -23,8 +25,12 @@ with tempfile.TemporaryDirectory() as folder:
     for number in range(3):
         write_room(folder, f"room{number}", Room(number), views=0, spacing=0.08)
     Path(folder, "clicks/room2.csv").unlink()
-    label(f"{folder}/scans", f"{folder}/clicks", f"{folder}/out", settings="cluster.executor=local")
+    here = ["cluster.executor=local", "workers.device=cpu"]
+    label(f"{folder}/scans", f"{folder}/clicks", f"{folder}/out", settings=here)
+    train(f"{folder}/out", f"{folder}/run", settings=[*here, "training.steps=1"])
+    trimesh.creation.box([3, 3, 2.5]).export(mesh := f"{folder}/mesh.ply")
+    predict(f"{folder}/run", mesh, f"{folder}/new", settings=here)
+    evaluate(f"{folder}/out", f"{folder}/truth", classes=CLASSES)
 
 cells = torch.cartesian_prod(torch.tensor([0]), *[torch.arange(20)] * 3)
-for name in ("small", "ptv2"):
-    build_backbone(name, 3, 2)(torch.ones(len(cells), 3), cells).sum().backward()
+build_backbone("ptv2", 3, 2)(torch.ones(len(cells), 3), cells).sum().backward()

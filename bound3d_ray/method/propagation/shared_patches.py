@@ -71,7 +71,7 @@ def _links(graph: Graph, boundaries: Boundaries, nodes: Ints) -> tuple[Ints, Int
     usual = group_means(change, weight, patch[links.first], len(boundaries.area))[0]
     traits /= np.sqrt(usual + _LEAST_CHANGE**2)[patch]
     single = Regions(np.ones(len(nodes), np.float32), traits)
-    piece, (_, mean), *_ = merge_regions(single, links, _added_variance, [1 / 3, 1])
+    piece, (_, mean), *_ = merge_regions(single, links, _added_variance, [1 / 3, 1.0])
     contrast = ((mean[piece[links.first]] - mean[piece[links.second]]) ** 2).sum(1)
     return links.first, links.second, whole_costs(_STEP + _EDGE * contrast)
 
