@@ -45,6 +45,10 @@ def keys(patterns, names=None):
     return [pattern.format(name) for pattern in patterns for name in names]
 
 
+def with_a_new_scan(patterns):
+    return keys(patterns) + keys(INPUTS, ["new/room"])
+
+
 def as_from_tasks(read, items, near, requests=1):
     one = pickle.dumps(read(items[0])) if items else b""
     return [pickle.loads(one) for _ in items]
@@ -109,8 +113,13 @@ def main():
     clicks, record = clicks_and_record()
     print_heading("Run", "Planning, s", "Index and summary, s", "Peak, GB")
     with tempfile.TemporaryDirectory() as written:
-        for run, patterns in ("First", INPUTS), ("Nothing to do", (*INPUTS, *RESULTS, RECORD)):
-            with serving(partial(keys, patterns), clicks, written):
+        finished = *INPUTS, *RESULTS, RECORD
+        for run, made_up in (
+            ("First", partial(keys, INPUTS)),
+            ("Nothing to do", partial(keys, finished)),
+            ("One more scan", partial(with_a_new_scan, finished)),
+        ):
+            with serving(made_up, clicks, written):
                 print_row([run], in_own_process(drive, record))
                 rate = in_own_process(list_scans)
     print(f"Objects listed in a second: {rate:,.0f}")

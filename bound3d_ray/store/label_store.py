@@ -20,8 +20,8 @@ from bound3d_ray.store.records import (
     SceneRecord,
     decode_index,
     decode_record,
-    encode_index,
     encode_record,
+    updated_index,
 )
 
 FORMAT_VERSION = 1
@@ -144,7 +144,7 @@ class LabelStore:
         )
         wanted, known = (
             sorted(listed.keys() & (listed if scenes is None else scenes)),
-            self._indexed(),
+            decode_index(self._index_file()),
         )
         unread = [n for n in wanted if n not in known or known[n].etag != listed[n].version]
         for name, record in zip(unread, read_many(self.record, unread, self.root), strict=True):
@@ -198,19 +198,13 @@ class LabelStore:
         return decode_record(files.read_bytes(self.path("records", scene)))
 
     def update_index(self, records: list[SceneRecord]) -> None:
-        if not (records and files.bucket_of(self.root)):
-            return
-        known, changed = self._indexed(), False
-        for record in records:
-            before = known.get(record.scene)
-            changed |= not before or (before.etag, before.stamp) != (record.etag, record.stamp)
-            known[record.scene] = record
-        if changed:
-            self.fence.write(self.index, encode_index(known.values()))
+        is_due = records and files.bucket_of(self.root)
+        if is_due and (index := updated_index(self._index_file(), records)):
+            self.fence.write(self.index, index)
 
-    def _indexed(self) -> dict[str, SceneRecord]:
+    def _index_file(self) -> bytes:
         there = files.bucket_of(self.root) and files.list_files(self.index)
-        return decode_index(files.read_bytes(self.index)) if there else {}
+        return files.read_bytes(self.index) if there else b""
 
     def write_labels(
         self, record: SceneRecord, table: bytes, picture: bytes | None, surface: bytes | None = None

@@ -3,8 +3,8 @@
 import gzip
 import io
 import json
+import sys
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -56,9 +56,16 @@ class SceneRecord:
     def axes(self) -> Axes:
         return Axes(self.unit, self.up)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A record from a task shares its names too."""
+        return decode_record, (_index_line(self),)
+
 
 _ALL = [column.name for column in fields(SceneRecord)]
 _IN_FILE = [column.name for column in fields(SceneRecord) if column.compare]
+_DAMAGED = OSError, EOFError, zlib.error
+# Each record would otherwise hold its own copy of the names of all classes and stages.
+_DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {sys.intern(k): v for k, v in pairs})
 
 
 def encode_record(record: SceneRecord) -> bytes:
@@ -67,22 +74,35 @@ def encode_record(record: SceneRecord) -> bytes:
 
 def decode_record(data: bytes) -> SceneRecord | None:
     try:
-        return SceneRecord(**json.loads(data))
+        return SceneRecord(**_DECODER.decode(data.decode()))
     except (ValueError, TypeError):
         return None  # the scene is labelled again
-
-
-def encode_index(records: Iterable[SceneRecord]) -> bytes:
-    stream = io.BytesIO()
-    with gzip.open(stream, "wt", compresslevel=1) as lines:
-        for record in records:
-            print(json.dumps({name: getattr(record, name) for name in _ALL}), file=lines)
-    return stream.getvalue()
 
 
 def decode_index(data: bytes) -> dict[str, SceneRecord]:
     try:
         with gzip.open(io.BytesIO(data)) as lines:
             return {record.scene: record for record in map(decode_record, lines) if record}
-    except (OSError, EOFError, zlib.error):
+    except _DAMAGED:
         return {}  # the records themselves are read
+
+
+def updated_index(data: bytes, records: list[SceneRecord]) -> bytes | None:
+    """None if it has them all. It goes line by line, so the other records are never in memory."""
+    due, stream = {record.scene: record for record in records}, io.BytesIO()
+    with gzip.open(io.BytesIO(data)) as lines, gzip.open(stream, "wb", compresslevel=1) as kept:
+        try:
+            for line in lines:
+                if known := decode_record(line):
+                    latest = due.get(known.scene, known)
+                    if (latest.etag, latest.stamp) == (known.etag, known.stamp):
+                        due.pop(known.scene, None)
+                        kept.write(line)
+        except _DAMAGED:
+            return updated_index(b"", records)
+        kept.writelines(map(_index_line, due.values()))
+    return stream.getvalue() if due else None
+
+
+def _index_line(record: SceneRecord) -> bytes:
+    return json.dumps({name: getattr(record, name) for name in _ALL}).encode() + b"\n"

@@ -1,6 +1,7 @@
 """Reads a scene's clicks, and keeps them in little room until the scene's turn."""
 
 import pickle
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ def survey(settings_key: str, scene: tuple[Scan, Located]) -> ClickSurvey | Fail
                 if found.objects or corrects
                 else found.clicks
             )
-            labels = tuple({click.label for click in found.clicks} - {""})
+            labels = tuple({sys.intern(click.label) for click in found.clicks} - {""})
         case DrawnClicks():
             recipe, labels = found, tuple(found.classes)
         case NoClicks():
