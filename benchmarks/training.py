@@ -131,7 +131,7 @@ def main():
         elif arguments.table == "backbones":
             rows = {
                 name: [pool.submit(measure, out, name, cpu, f"model.backbone={name}")]
-                for name in ("ptv2", "bagnet")
+                for name in ("small", "ptv2", "bagnet")
             }
         else:
             rows = {name: short(name, 3, changes) for name, changes in THREE_SEEDS.items()}
