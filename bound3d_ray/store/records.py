@@ -64,8 +64,6 @@ class SceneRecord:
 _ALL = [column.name for column in fields(SceneRecord)]
 _IN_FILE = [column.name for column in fields(SceneRecord) if column.compare]
 _DAMAGED = OSError, EOFError, zlib.error
-# Each record would otherwise hold its own copy of the names of all classes and stages.
-_DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {sys.intern(k): v for k, v in pairs})
 
 
 def encode_record(record: SceneRecord) -> bytes:
@@ -74,9 +72,14 @@ def encode_record(record: SceneRecord) -> bytes:
 
 def decode_record(data: bytes) -> SceneRecord | None:
     try:
-        return SceneRecord(**_DECODER.decode(data.decode()))
+        return SceneRecord(**json.loads(data, object_pairs_hook=_with_shared_names))
     except (ValueError, TypeError):
         return None  # the scene is labelled again
+
+
+def _with_shared_names(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Each record would otherwise hold its own copy of the names of all classes and stages."""
+    return {sys.intern(name): value for name, value in pairs}
 
 
 def decode_index(data: bytes) -> dict[str, SceneRecord]:

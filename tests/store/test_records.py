@@ -1,11 +1,18 @@
 """The index of records, against a plain dictionary."""
 
+import codecs
 import pickle
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bound3d_ray.store.records import SceneRecord, decode_index, updated_index
+from bound3d_ray.store.records import (
+    SceneRecord,
+    decode_index,
+    decode_record,
+    encode_record,
+    updated_index,
+)
 
 
 def record(scene, etag="", stamp=""):
@@ -37,6 +44,10 @@ def test_nothing_is_kept_of_an_index_whose_checksum_is_wrong():
     index = bytearray(updated_index(b"", [record("a"), record("b")]))
     index[-8] ^= 1
     assert list(decode_index(updated_index(bytes(index), [record("b")]))) == ["b"]
+
+
+def test_a_record_that_an_editor_gave_a_byte_order_mark_still_opens():
+    assert decode_record(codecs.BOM_UTF8 + encode_record(record("a"))) == record("a")
 
 
 def test_records_from_tasks_arrive_whole_and_share_the_names_of_their_classes():
