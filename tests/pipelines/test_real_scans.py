@@ -1,15 +1,14 @@
 """The quality that the defaults must keep on real scans."""
 
-import csv
-
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 
 from benchmarks.common import FIGURES, figures, label_set, probe_figures
 from benchmarks.cross_validation import figures as set_figures
 from benchmarks.cross_validation import from_clicks, model_of, shipped
 from benchmarks.rooms import rooms_of
+from bound3d_ray import api
+from tests.commands import names
 
 
 def scores(folder, out, *overrides):
@@ -36,15 +35,14 @@ def test_a_collection_is_labelled_densely_and_purely(real_data, name, floors):
     assert estimate == pytest.approx(got["purity"], abs=4)
 
 
-def test_clicks_on_a_whiteboard_and_on_its_wall_keep_both(real_data):
+def test_clicks_on_a_whiteboard_and_on_its_wall_keep_both(real_data, tmp_path):
     [room] = [room for room in rooms_of("s3dis") if room.name == "Area_6_office_1"]
-    clicks = list(csv.DictReader((real_data / "../cases/whiteboard.csv").read_text().splitlines()))
-    places = [[float(click[axis]) for axis in "xyz"] for click in clicks]
-    answers = np.array([room.classes.index(click["label"]) for click in clicks])
-    label = room.label(KDTree(room.cloud.coord).query(places)[1], answers).label
-    on_that_wall = room.cloud.coord[:, 1] < 0.1
-    for number in map(room.classes.index, ("board", "wall")):
-        assert np.mean(label[on_that_wall & (room.truth.segment == number)] == number) >= 0.85
+    scan = real_data / f"s3dis/scans/{room.name}.ply"
+    api.label(scan, real_data.parent / "cases/whiteboard.csv", tmp_path)
+    label, on_that_wall = names(tmp_path, room.name), room.cloud.coord[:, 1] < 0.1
+    for name in "board", "wall":
+        is_true = room.truth.segment == room.classes.index(name)
+        assert np.mean(label[on_that_wall & is_true] == name) >= 0.85
 
 
 def test_views_add_to_a_cloud(real_data, tmp_path):
