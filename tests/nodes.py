@@ -17,8 +17,9 @@ import psutil
 
 from tests.commands import Ran
 from tests.gates import gate
-from tests.minio import free_port, wait_for
-from tests.watched import kill
+from tests.minio import wait_for
+from tests.ports import reserve_port
+from tests.watched import family, kill
 
 ROOT = Path(__file__).parents[1]
 RAY = sys.executable, "-m", "ray.scripts.scripts"
@@ -36,12 +37,14 @@ sys.argv[1:1] = "start", "--block"
 scripts.main()
 """
 ANY_PORTS = "--min-worker-port=0", "--max-worker-port=0"
+# Ray 2.53 would choose their ports some time before it opens them.
+AGENTS = "dashboard-agent-listen", "dashboard-agent-grpc", "runtime-env-agent", "metrics-export"
 
 
 class Nodes:
     def __init__(self, head_address="127.0.0.2", *head_options, **environment):
         self.folder = Path(tempfile.mkdtemp())  # short, as the paths of Ray's sockets must be
-        self.port, self._jobs = free_port(), f"http://127.0.0.1:{free_port()}"
+        self.port, self._jobs = reserve_port(), f"http://127.0.0.1:{reserve_port()}"
         self._head_address, self._head_options, self.running = head_address, head_options, {}
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "PYTHONP"))}
         self._environment = inherited | {
@@ -79,7 +82,7 @@ class Nodes:
 
     def start(self, workers=0):
         ports = f"--port={self.port}", f"--dashboard-port={self._jobs.rpartition(':')[2]}"
-        options = "--head", "--num-cpus=0", f"--ray-client-server-port={free_port()}"
+        options = "--head", "--num-cpus=0", f"--ray-client-server-port={reserve_port()}"
         self._await(self._start(self._head_address, *ports, *options, *self._head_options))
         self.add(workers)
         return self
@@ -97,7 +100,7 @@ class Nodes:
         (home / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud it is on
         of_node = {"HOME": str(home), "TMPDIR": str(home), "NODE": address, "PYTHONUNBUFFERED": "1"}
         command = [sys.executable, "-c", START, f"--node-ip-address={address}", *ANY_PORTS]
-        command += [f"--dashboard-agent-listen-port={free_port()}", *options]  # 2.53 needs a number
+        command += [*(f"--{server}-port={reserve_port()}" for server in AGENTS), *options]
         command += [f"--temp-dir={self._temporary or home}", "--object-store-memory=200000000"]
         with open(home / "printed", "w") as printed:
             self.running[address] = psutil.Popen(
@@ -113,13 +116,13 @@ class Nodes:
     def remove(self, address):
         """As a spot machine goes: all at once, and without a word."""
         node = self.running.pop(address)
-        kill([node, *node.children(recursive=True)])
+        kill(family(node))
         node.wait()
 
     def processes(self, title):
         found = []
         for node in self.running.values():
-            for process in node.children(recursive=True):
+            for process in family(node):
                 with contextlib.suppress(psutil.Error):
                     found += [process] * " ".join(process.cmdline()).startswith(title)
         return found

@@ -44,7 +44,7 @@ def run_watched(arguments, folder, kill_when=lambda: False):
     ):
         while run.poll() is None:
             with contextlib.suppress(psutil.Error):
-                processes = [run, *run.children(recursive=True)]
+                processes = family(run)
                 if kill_when():
                     kill(processes)
                 for process in processes:
@@ -57,6 +57,14 @@ def run_watched(arguments, folder, kill_when=lambda: False):
     assert addresses
     assert all(address.is_loopback for address in addresses), addresses
     return Ran(run.returncode, (folder / "printed").read_text(), "")
+
+
+def family(process):
+    """It and its descendants, or nothing if it has ended."""
+    try:
+        return [process, *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
 
 
 def kill(processes):

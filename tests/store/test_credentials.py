@@ -12,7 +12,7 @@ import pytest
 from bound3d_ray.errors import AccessError, RunStoppedError, redacted, refuse_credentials
 from bound3d_ray.store import files, outages, s3
 from tests.commands import bound3d, label_arguments
-from tests.minio import free_port
+from tests.ports import reserve_port
 
 SECRET = "wJalr/XUtnFEMI+K7MDENG"
 
@@ -71,7 +71,7 @@ def test_other_paths_are_not_mistaken_for_them(path):
 def test_a_wrong_key_or_address_stops_the_command(
     generated, empty_bucket, client_with, variables, cause
 ):
-    client_with(**{name: value.format(port=free_port()) for name, value in variables.items()})
+    client_with(**{name: value.format(port=reserve_port()) for name, value in variables.items()})
     ran = bound3d(*label_arguments(generated, out=f"{empty_bucket}/out"))
     assert (ran.status, ran.out) == (2, "")
     assert cause in ran.err
@@ -79,7 +79,7 @@ def test_a_wrong_key_or_address_stops_the_command(
 
 
 def test_an_outage_without_end_stops_the_run_and_blames_no_scene(client_with, monkeypatch):
-    client_with(AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}")
+    client_with(AWS_ENDPOINT_URL=f"http://127.0.0.1:{reserve_port()}")
     monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.5)
     outages.storage_exists.set()
     with pytest.raises(RunStoppedError, match="no answer for .* the same command resumes"):

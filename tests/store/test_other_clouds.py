@@ -15,7 +15,8 @@ import pytest
 
 from bound3d_ray.store import files
 from tests.commands import bound3d, label_arguments, table
-from tests.minio import free_port, wait_for
+from tests.minio import wait_for
+from tests.ports import reserve_port
 
 pytestmark = pytest.mark.services
 AZURITE = shutil.which("azurite-blob", path=f"{sys.prefix}/azurite/node_modules/.bin")
@@ -38,7 +39,7 @@ def serving(command, port, folder, **variables):
 
 @pytest.fixture(params=["gs", "abfs"])
 def root(request, monkeypatch, tmp_path):
-    port, key = free_port(), base64.b64encode(os.urandom(64)).decode()
+    port, key = reserve_port(), base64.b64encode(os.urandom(64)).decode()
     if request.param == "gs":
         monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
         options = {"token": "anon", "project": "test", "endpoint_url": f"http://127.0.0.1:{port}"}
