@@ -20,6 +20,7 @@ view = View(np.eye(4), colour, camera, np.full((30, 40), 1000, np.uint16), camer
 for precision in (np.float32, np.float64):
     corner = np.vstack([floor, floor[:, ::-1]], dtype=precision)
     PreparedCloud(corner, views=[view]).label([0, 2000], ["floor", "wall"])
+PreparedCloud(np.random.default_rng(0).normal(corner, 0.02))  # noisy enough to be denoised
 
 with tempfile.TemporaryDirectory() as folder:
     for number in range(3):
@@ -28,8 +29,9 @@ with tempfile.TemporaryDirectory() as folder:
     here = ["cluster.executor=local", "workers.device=cpu"]
     label(f"{folder}/scans", f"{folder}/clicks", f"{folder}/out", settings=here)
     train(f"{folder}/out", f"{folder}/run", settings=[*here, "training.steps=1"])
-    trimesh.creation.box([3, 3, 2.5]).export(mesh := f"{folder}/mesh.ply")
-    predict(f"{folder}/run", mesh, f"{folder}/new", settings=here)
+    for kind in ("ply", "obj"):
+        trimesh.creation.box([3, 3, 2.5]).export(mesh := f"{folder}/mesh.{kind}")
+        predict(f"{folder}/run", mesh, f"{folder}/{kind}", settings=here)
     evaluate(f"{folder}/out", f"{folder}/truth", classes=CLASSES)
 
 cells = torch.cartesian_prod(torch.tensor([0]), *[torch.arange(20)] * 3)
