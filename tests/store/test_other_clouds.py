@@ -16,10 +16,11 @@ import pytest
 from bound3d_ray.store import files
 from tests.commands import bound3d, label_arguments, table
 from tests.minio import wait_for
+from tests.nodes import ROOT
 from tests.ports import reserve_port
 
 pytestmark = pytest.mark.services
-AZURITE = shutil.which("azurite-blob", path=f"{sys.prefix}/azurite/node_modules/.bin")
+AZURITE = shutil.which("azurite-blob", path=ROOT / ".venv/azurite/node_modules/.bin")
 
 
 @contextmanager
